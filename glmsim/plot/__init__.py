@@ -1,0 +1,1 @@
+"""Figures from trajectories, campaigns and theory."""

@@ -1,0 +1,148 @@
+"""The look that all figures share. Nothing here touches matplotlib's global settings."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex, to_rgb
+
+FIGURE_SIZE = (6.4, 4.2)
+INK = "#1a1a1a"
+GREY = "#6e6e6e"
+
+# The palette of Okabe and Ito, whose colours stay distinct to the colour-blind.
+BLUE, VERMILION, GREEN = "#0072b2", "#d55e00", "#009e73"
+ORANGE, PURPLE, SKY = "#e69f00", "#cc79a7", "#56b4e9"
+
+_AXIS_LABELS = {
+    "acceptance": "share of moves accepted",
+    "alpha": "α = M/N (examples per weight)",
+    "budget": "budget (single-chain sweeps)",
+    "current_temperature": "temperature T",
+    "energy": "energy per weight, E/N",
+    "n": "N (weights)",
+    "overlap": "overlap with the teacher, m = x·x*/N",
+    "temperature": "temperature T",
+    "waiting_time": "waiting time (sweeps)",
+}
+_SYMBOLS = {"alpha": "α", "n": "N", "temperature": "T", "waiting_time": "waiting time"}
+
+
+@dataclass(frozen=True)
+class Look:
+    """How one curve is drawn. The marker and the dashes tell curves apart without colour."""
+
+    colour: str
+    marker: str
+    dashes: Any = "-"
+
+    def variant(self, index: int, count: int) -> "Look":
+        """One of `count` curves of the same algorithm: its hue, from light to dark."""
+        if count == 1:
+            return self
+        darkness = index / (count - 1) - 0.45
+        towards = 0.0 if darkness > 0 else 1.0
+        red, green, blue = (c + abs(darkness) * (towards - c) for c in to_rgb(self.colour))
+        markers = self.marker + _MARKERS.replace(self.marker, "")
+        return Look(to_hex((red, green, blue)), markers[index % len(markers)], self.dashes)
+
+    def line(self) -> dict[str, Any]:
+        """Keyword arguments for `Axes.plot`."""
+        return {
+            "color": self.colour,
+            "linestyle": self.dashes,
+            "linewidth": 1.8,
+            "marker": self.marker,
+            "markersize": 6,
+            "markeredgecolor": "white",
+            "markeredgewidth": 0.6,
+        }
+
+
+_MARKERS = "os^DvPX<>ph"
+_LOOKS = {
+    "GAMP": Look(BLUE, "o"),
+    "Metropolis": Look(VERMILION, "s"),
+    "Gibbs": Look(ORANGE, "^"),
+    "Annealing": Look(GREEN, "D"),
+    "ReplicatedAnnealing": Look(PURPLE, "v"),
+    "ParallelTempering": Look(SKY, "P"),
+    "MeanField": Look("#8c8c8c", "X"),
+}
+_SPARE_LOOKS = (
+    Look("#882255", "<", (0, (4, 1.5))),
+    Look("#999933", ">", (0, (4, 1.5, 1, 1.5))),
+    Look("#332288", "p", (0, (2, 1))),
+    Look("#44aa99", "h", (0, (6, 1.5))),
+    Look("#663300", "*", (0, (1, 1))),
+)
+
+
+def looks(classes: dict[str, str]) -> dict[str, Look]:
+    """A look for each named algorithm, given the name of its class.
+
+    A built-in algorithm always has the same look. A second entry of one class, or a user's own
+    algorithm, takes the next spare one.
+    """
+    unused, chosen, spares = dict(_LOOKS), {}, 0
+    for name, kind in classes.items():
+        if kind in unused:
+            chosen[name] = unused.pop(kind)
+        else:
+            chosen[name] = _SPARE_LOOKS[spares % len(_SPARE_LOOKS)]
+            spares += 1
+    return chosen
+
+
+def axes(ax: Axes | None) -> Axes:
+    """The axes to draw on, in the house style: `ax`, or those of a new pyplot figure."""
+    if ax is None:
+        # pyplot chooses a window system, which callers who bring their own axes do not need.
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(figsize=FIGURE_SIZE, layout="constrained").add_subplot()
+    if not isinstance(ax, Axes):
+        raise TypeError(f"ax must be one matplotlib Axes, not {type(ax).__name__}")
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(color="#ebebeb", linewidth=0.6)
+    ax.set_axisbelow(True)
+    return ax
+
+
+def plain(text: object) -> str:
+    """A user's text, made to appear as it was typed.
+
+    Matplotlib reads dollar signs as mathematics, and hides labels that start with an underscore.
+    """
+    escaped = str(text).replace("$", r"\$")
+    return "\N{ZERO WIDTH SPACE}" + escaped if escaped.startswith("_") else escaped
+
+
+def axis_label(name: str) -> str:
+    """The axis label of a variable or a dimension."""
+    return _AXIS_LABELS.get(name, plain(name))
+
+
+def setting(name: str, value: object) -> str:
+    """One parameter as it reads on a figure, such as ``α = 1.55``."""
+    shown = f"{value:g}" if isinstance(value, float) else value
+    if name == "loss":
+        return plain(f"{shown} loss".replace("_", " "))
+    return plain(f"{_SYMBOLS.get(name, name)} = {shown}")
+
+
+def caption(ax: Axes, text: str) -> None:
+    """State what was run, above the axes. `ax.set_title(..., loc="left")` replaces it."""
+    ax.set_title(text, loc="left", fontsize="medium", color=INK, wrap=True)
+
+
+def legend(ax: Axes, loc: str = "best") -> None:
+    """List everything that has a label, once each, so that overlaid figures share one legend."""
+    handles, labels = ax.get_legend_handles_labels()
+    entries = dict(zip(labels, handles, strict=True))
+    if not entries:
+        return
+    place: dict[str, Any] = {"loc": loc}
+    if len(entries) > 9:
+        place = {"loc": "upper left", "bbox_to_anchor": (1.0, 1.0)}
+    ax.legend(entries.values(), entries.keys(), fontsize="small", edgecolor="none", **place)
