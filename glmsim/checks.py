@@ -1,0 +1,114 @@
+"""Checks of users' arguments. Each returns the clean value, or raises an error that names it."""
+
+import math
+import numbers
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+
+Seed = int | np.random.SeedSequence | None
+
+
+def number(
+    name: str,
+    value: object,
+    *,
+    above: float | None = None,
+    at_least: float | None = None,
+    below: float | None = None,
+    at_most: float | None = None,
+) -> float:
+    """Return `value` as a finite float within the given bounds."""
+    value = _scalar(value)
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    result = float(value)
+    if not math.isfinite(result):
+        raise ValueError(f"{name} must be finite, not {result}")
+    for words, bound, holds in (
+        ("above", above, result.__gt__),
+        ("at least", at_least, result.__ge__),
+        ("below", below, result.__lt__),
+        ("at most", at_most, result.__le__),
+    ):
+        if bound is not None and not holds(bound):
+            raise ValueError(f"{name} must be {words} {bound:g}, not {result:g}")
+    return result
+
+
+def count(name: str, value: object, *, at_least: int = 1, at_most: float | None = None) -> int:
+    """Return `value` as an int. A whole float, such as ``1e6``, will do."""
+    value = _scalar(value)
+    result = number(name, value, at_least=at_least, at_most=at_most)
+    if not result.is_integer():
+        raise ValueError(f"{name} must be a whole number, not {result}")
+    return int(value) if isinstance(value, numbers.Integral) else int(result)
+
+
+def choice(name: str, value: object, options: Collection[str]) -> str:
+    """Return `value` if it is one of `options`."""
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}")
+    return str(value)
+
+
+def flag(name: str, value: object) -> bool:
+    """Return `value` if it is True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def array(name: str, value: object, ndim: int) -> NDArray[Any]:
+    """Return `value` as a non-empty array of finite real numbers with `ndim` axes.
+
+    The result keeps a numeric dtype and may share memory with `value`. A single row or column
+    counts as a vector.
+    """
+    if np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked entries; fill or drop them first")
+    try:
+        result = np.asarray(value)
+        if result.dtype == object:
+            result = result.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"{name} must be a dense array of numbers, none missing: {error}"
+        ) from None
+    if result.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must hold real numbers, not values of type {result.dtype}")
+    if ndim == 1 and result.ndim == 2 and 1 in result.shape:
+        result = result.ravel()
+    if result.ndim != ndim or result.size == 0:
+        kind = "vector" if ndim == 1 else f"array with {ndim} axes"
+        raise ValueError(f"{name} must be a non-empty {kind}, but has shape {result.shape}")
+    # The extremes reveal any NaN or infinity without a mask as large as the array.
+    if not (np.isfinite(result.min()) and np.isfinite(result.max())):
+        where = tuple(np.argwhere(~np.isfinite(result))[0])
+        kind = "NaN" if np.isnan(result[where]) else "infinite"
+        raise ValueError(f"{name}[{', '.join(map(str, where))}] is {kind}; it must be finite")
+    return result
+
+
+def seed(value: object) -> np.random.SeedSequence:
+    """Return a seed sequence that is safe to spawn from: the caller's own is not advanced."""
+    if isinstance(value, np.random.SeedSequence):
+        return np.random.SeedSequence(value.entropy, spawn_key=value.spawn_key)
+    return np.random.SeedSequence(None if value is None else count("seed", value, at_least=0))
+
+
+def fits_in_memory(what: str, size: float) -> None:
+    """Refuse `what` if its `size` in bytes exceeds the memory of the machine."""
+    total = psutil.virtual_memory().total
+    if size > total:
+        raise MemoryError(
+            f"{what} needs {size / 1e9:,.1f} GB, but the memory here is {total / 1e9:.1f} GB"
+        )
+
+
+def _scalar(value: Any) -> Any:
+    """Unwrap a NumPy or xarray value with no axes."""
+    return value.item() if getattr(value, "shape", None) == () else value

@@ -1,0 +1,143 @@
+"""How glmsim compiles: formulas, kernels, and kernels specialised on formulas.
+
+Numba's own cache can run the wrong code: it misses edits to a callee in another file, and two
+processes that fill its index at once can swap their entries. Here each compiled variant has a
+file to itself, named by a digest of all that it depends on, so there is no index to go wrong.
+"""
+
+import contextlib
+import functools
+import hashlib
+from collections.abc import Callable
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Formula = Callable[..., Any]
+
+_PACKAGE = Path(__file__).parents[1]
+# Compiled code never allocates, so it goes without Numba's reference counts, which would
+# otherwise cost two atomic operations for each array passed in an inner loop.
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_STRICT = {"contract"}
+_REORDERED = {"contract", "reassoc", "nsz"}
+
+
+class _Variant(NamedTuple):
+    """The specialisation under construction."""
+
+    name: str = ""
+    cacheable: bool = True
+
+
+_variant: ContextVar[_Variant | None] = ContextVar("variant", default=None)
+
+
+def formula(function: Function) -> Function:
+    """Let kernels call `function`, inlined. From Python it stays an ordinary function."""
+    return _register(function, fastmath=_STRICT, forceinline=True)
+
+
+def summation(function: Function) -> Function:
+    """Like `formula`, for a loop whose own sums may be reordered so that it vectorises."""
+    return _register(function, fastmath=_REORDERED)
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` for calls from Python: cached on disk, and releasing the GIL.
+
+    A kernel cannot allocate arrays; its caller passes in outputs and scratch space.
+    """
+    variant = _name_variant(function)
+    compiled = numba.njit(nogil=True, fastmath=_STRICT, **_OPTIONS)(function)
+    if variant.cacheable:
+        # Numba raises this when no folder is writable, and then there is nowhere to cache.
+        with contextlib.suppress(RuntimeError):
+            compiled._cache = _DigestCache(function)
+    return cast(Function, compiled)
+
+
+def specialised(factory: Function) -> Function:
+    """Memoise a factory that builds formulas or kernels round its arguments.
+
+    The arguments are formulas, or constants with a stable ``repr``. What is built round a user's
+    own formula is compiled afresh in each process, since we cannot tell when its source changes.
+    """
+    _source_digest(factory.__module__)
+
+    @functools.cache
+    @functools.wraps(factory)
+    def build(*arguments: Any) -> Any:
+        functions = [argument for argument in arguments if callable(argument)]
+        names = [f"{a.__module__}.{a.__qualname__}" if callable(a) else repr(a) for a in arguments]
+        cacheable = all(getattr(f, "cacheable", False) for f in functions)
+        token = _variant.set(_Variant(_digest(names), cacheable))
+        try:
+            return factory(*arguments)
+        finally:
+            _variant.reset(token)
+
+    return cast(Function, build)
+
+
+def _register(function: Function, **options: Any) -> Function:
+    if not hasattr(function, "cacheable"):
+        function.cacheable = _name_variant(function).cacheable  # type: ignore[attr-defined]
+        register_jitable(**options, **_OPTIONS)(function)
+    return function
+
+
+def _name_variant(function: Formula) -> _Variant:
+    """Give a closure a name of its own, or the linker could take one variant for another."""
+    variant = _variant.get() or _Variant()
+    if variant.name and "<locals>" in function.__qualname__:
+        function.__qualname__ = f"{function.__name__}_{variant.name}"
+    ours = function.__module__.startswith("glmsim.")
+    return variant._replace(cacheable=variant.cacheable and ours)
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
+
+
+@functools.cache
+def _folder_digest(folder: str) -> str:
+    return _digest([path.read_bytes() for path in sorted((_PACKAGE / folder).rglob("*.py"))])
+
+
+def _source_digest(module: str) -> str:
+    """Digest the source that kernels in `module` can call, as it stood when first imported."""
+    folders = ["compiled", "model", *module.split(".")[1:2]]
+    return _digest([_folder_digest(folder) for folder in folders])
+
+
+class _DigestCache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache with one atomically written file for each variant, in place of an index."""
+
+    def __init__(self, function: Formula) -> None:
+        super().__init__(function)
+        self._source = _source_digest(function.__module__)
+
+    def _file_name(self, signature: Any, codegen: Any) -> str:
+        key = (self._source, numba.__version__, signature, codegen.magic_tuple())
+        return f"{self._impl.filename_base}.{_digest(key)}.nbc"
+
+    def _load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            data = self._cache_file._load_data(self._file_name(signature, context.codegen()))
+        except OSError:
+            return None
+        return self._impl.rebuild(context, data)
+
+    def _save_overload(self, signature: Any, result: Any) -> None:
+        if self._impl.check_cachable(result):
+            # A full disk costs the next process a compilation, not this one its run.
+            with contextlib.suppress(OSError):
+                self._impl.locator.ensure_cache_path()
+                name = self._file_name(signature, result.codegen)
+                self._cache_file._save_data(name, self._impl.reduce(result))

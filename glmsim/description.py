@@ -1,0 +1,51 @@
+"""Immutable, validated settings: the base of every prior, channel, model and algorithm."""
+
+import dataclasses
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, init=False)
+class Scan:
+    """Several values for one parameter, which a campaign turns into a labelled dimension."""
+
+    values: tuple[Any, ...]
+
+    def __init__(self, values: Iterable[Any]) -> None:
+        if isinstance(values, str) or not isinstance(values, Iterable):
+            raise TypeError(f"Scan takes a list of values, not {values!r}")
+        plain = tuple(v.item() if getattr(v, "shape", None) == () else v for v in values)
+        if not plain:
+            raise ValueError("Scan needs at least one value")
+        object.__setattr__(self, "values", plain)
+
+
+@dataclass(frozen=True)
+class Description:
+    """A frozen dataclass whose fields are checked, and put in normal form, when it is made."""
+
+    def __post_init__(self) -> None:
+        for name, value in self._fields().items():
+            if isinstance(value, Scan):
+                # Making each variant checks it, together with any further scans.
+                for each in value.values:
+                    dataclasses.replace(self, **{name: each})
+                return
+        for name, value in self._checked().items():
+            object.__setattr__(self, name, value)
+
+    def _checked(self) -> dict[str, Any]:
+        """Raise on a bad field, and return the normal form of those that have one."""
+        return {}
+
+    def _fields(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def refuse_scans(self) -> None:
+        """Raise if a parameter, here or in a part, is a `Scan` rather than one value."""
+        for name, value in self._fields().items():
+            if isinstance(value, Scan):
+                raise TypeError(f"{name} is a Scan, which only a Campaign runs; give one value")
+            if isinstance(value, Description):
+                value.refuse_scans()

@@ -1,0 +1,181 @@
+"""How F is stored: column by column, in the narrowest form that keeps its values."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numba import types
+from numba.extending import overload
+from numpy.typing import NDArray
+
+from .. import checks
+from ..compiled import random
+from ..compiled.jit import kernel
+from ..compiled.threads import thread_map
+from ..compiled.vectors import aligned_zeros, padded, unpack_signs
+
+Columns = NDArray[Any]
+
+_BLOCK = 2**20  # entries handled at a time, which bounds temporary arrays
+_WORD_GROUP = 256  # packed columns are padded with zeros to a multiple of this many bits
+_LARGEST_MULTIPLE = 2**12
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """F[μ, i] = scale · columns[i, μ], for μ below `m`.
+
+    `columns` holds float32, float64, or uint64 words whose bits stand for ±1. Where F is made of
+    whole multiples of one number, that number is the scale: sums of entries are then exact, and a
+    pre-activation of zero is not left to rounding.
+    """
+
+    columns: Columns
+    m: int
+    scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        self.columns.flags.writeable = False
+
+    @property
+    def n(self) -> int:
+        return len(self.columns)
+
+    @property
+    def packed(self) -> bool:
+        return bool(self.columns.dtype == np.uint64)
+
+    def scratch(self) -> NDArray[np.float32]:
+        """Return the space that `column` needs. Each thread has its own."""
+        return aligned_zeros((padded(self.m),), np.float32)
+
+    def times(self, weights: NDArray[Any]) -> NDArray[np.float64]:
+        """Return F x."""
+        return self.scale * self.unscaled_times(weights)
+
+    def unscaled_times(self, weights: NDArray[Any]) -> NDArray[np.float64]:
+        """Return F x / scale, summed in float64 and in a fixed order."""
+        total = np.zeros(self.m)
+        _add_columns(self.columns, np.array(weights, np.float64), total, self.scratch())
+        return total
+
+    def dense(self) -> NDArray[Any]:
+        """Return F, read-only. It is a view of `columns` unless they are packed or scaled."""
+        if not self.packed and self.scale == 1:
+            return self.columns.T
+        checks.fits_in_memory("F as an array of float64", 9 * self.n * self.m)
+        if self.packed:
+            bits = np.unpackbits(self.columns.view(np.uint8), 1, self.m, bitorder="little")
+            values = np.where(bits.view(bool), self.scale, -self.scale)
+        else:
+            values = np.multiply(self.columns, self.scale, dtype=np.float64)
+        values.flags.writeable = False
+        return values.T
+
+    @classmethod
+    def gaussian(cls, m: int, n: int, seed: np.random.SeedSequence) -> Self:
+        """Draw independent normal entries of variance 1/n, rounded to float32."""
+        columns = _allocate(m, n, np.float32)
+
+        def fill(job: tuple[slice, np.random.SeedSequence]) -> None:
+            scratch = np.empty((m + 1) // 2, np.uint64)
+            random.fill_normal(random.stream(job[1]), columns[job[0]], n**-0.5, scratch)
+
+        blocks = list(_blocks(n, m))
+        thread_map(fill, zip(blocks, seed.spawn(len(blocks)), strict=True))
+        return cls(columns, m)
+
+    @classmethod
+    def rademacher(cls, m: int, n: int, seed: np.random.SeedSequence) -> Self:
+        """Draw independent entries ±1/√n."""
+        columns, generator = _allocate(m, n, np.uint64), np.random.SFC64(seed)
+        used = _pack(np.ones((1, m), bool))
+        for block in _blocks(n, columns.shape[1]):
+            columns[block] = generator.random_raw(columns[block].shape) & used
+        return cls(columns, m, n**-0.5)
+
+    @classmethod
+    def from_array(cls, F: NDArray[Any]) -> Self:
+        """Copy a finite M × N array. The storage depends on its values, not its dtype or order."""
+        m, n = F.shape
+        with np.errstate(over="ignore"):
+            single = all((part.astype(np.float32) == part).all() for part in _parts(F))
+        unit = _common_unit(F, float(np.finfo(np.float32 if single else np.float64).eps))
+        if unit and all((np.rint(np.abs(part) / unit) == 1).all() for part in _parts(F)):
+            columns = _allocate(m, n, np.uint64)
+            for block in _blocks(n, m):
+                columns[block] = _pack(F[:, block].T > 0)
+            return cls(columns, m, unit)
+        columns = _allocate(m, n, np.float32 if single or unit else np.float64)
+        # Tiles keep the transposition within the cache.
+        for start in range(0, m, 256):
+            for block in _blocks(n, 16 * 256):
+                tile = F[start : start + 256, block].T
+                columns[block, start : start + 256] = np.rint(tile / unit) if unit else tile
+        return cls(columns, m, unit or 1.0)
+
+
+def column(columns: Columns, site: int, scratch: NDArray[np.float32]) -> NDArray[Any]:
+    """In a kernel, return the unscaled entries of one column. The first `m` of them count."""
+    raise TypeError("column is for compiled code only")
+
+
+# Numba lets only reference-counted code return a view; inlined, the counts fall away.
+@overload(column, inline="always", jit_options={"_nrt": True}, strict=False)  # type: ignore[untyped-decorator]
+def _compile_column(columns: Any, site: Any, scratch: Any) -> Any:
+    def stored(columns: Columns, site: int, scratch: NDArray[np.float32]) -> Any:
+        return columns[site]
+
+    def unpacked(columns: Columns, site: int, scratch: NDArray[np.float32]) -> Any:
+        unpack_signs(columns[site], scratch)
+        return scratch
+
+    return unpacked if columns.dtype == types.uint64 else stored
+
+
+@kernel
+def _add_columns(
+    columns: Columns, weights: NDArray[Any], total: NDArray[Any], scratch: NDArray[np.float32]
+) -> None:
+    for site in range(weights.size):
+        entries, weight = column(columns, site, scratch), weights[site]
+        for mu in range(total.size):
+            total[mu] += weight * entries[mu]
+
+
+def _allocate(m: int, n: int, dtype: type[np.generic]) -> Columns:
+    width = padded(m, _WORD_GROUP) // 64 if dtype is np.uint64 else m
+    checks.fits_in_memory(f"A matrix of {m} × {n}", n * width * np.dtype(dtype).itemsize)
+    return aligned_zeros((n, width), dtype)
+
+
+def _pack(bits: NDArray[np.bool_]) -> NDArray[np.uint64]:
+    whole = np.zeros((len(bits), padded(bits.shape[1], _WORD_GROUP)), bool)
+    whole[:, : bits.shape[1]] = bits
+    return np.packbits(whole, axis=1, bitorder="little").view(np.uint64)
+
+
+def _blocks(rows: int, width: int) -> Iterator[slice]:
+    step = max(1, _BLOCK // width)
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
+def _parts(F: NDArray[Any]) -> Iterator[NDArray[np.float64]]:
+    """Yield all entries as float64, in the order of memory and in pieces that fit the cache."""
+    rows = F.T if F.flags.f_contiguous else F
+    for block in _blocks(len(rows), 16 * rows.shape[1]):
+        yield np.asarray(rows[block], np.float64)
+
+
+def _common_unit(F: NDArray[Any], eps: float) -> float | None:
+    """Return the smallest non-zero magnitude in F, if all entries are small multiples of it."""
+    unit, largest = np.inf, 0.0
+    for part in _parts(F):
+        sizes = np.abs(part)
+        unit, largest = min(unit, sizes[sizes > 0].min(initial=np.inf)), max(largest, sizes.max())
+        if largest > _LARGEST_MULTIPLE * unit:
+            return None
+    multiples = (part / unit for part in _parts(F))
+    whole = all((np.abs(k - np.rint(k)) <= 2 * eps * np.abs(k)).all() for k in multiples)
+    return float(unit) if whole and largest > 0 else None
