@@ -1,3 +1,5 @@
+from . import diagnostics as diagnostics
+from . import plot as plot
 from .description import Scan as Scan
 from .model import Instance as Instance
 from .model import Model as Model

@@ -1,0 +1,33 @@
+"""Numbers from trajectories: recovery, plateaus, correlation times, thresholds and error bars.
+
+Each function takes a trajectory or one algorithm of a campaign, and returns a Dataset with a
+``value`` between ``low`` and ``high`` at every point of the grid. Given a whole campaign, or a dict
+of trajectories, it returns a DataTree with a child for each algorithm that it applies to.
+Pending and failed runs are left out, and models with a ± symmetry are judged by absolute overlaps.
+"""
+
+from .averages import average, final, plateau
+from .equilibrium import equilibration
+from .recovery import recovery_probability, time_to_recovery
+from .relaxation import autocorrelation_time, relaxation_time
+from .replicas import replica_overlaps
+from .runs import NotRecordedError
+from .table import Summary, summary
+from .thresholds import extrapolate, threshold
+
+__all__ = [
+    "NotRecordedError",
+    "Summary",
+    "autocorrelation_time",
+    "average",
+    "equilibration",
+    "extrapolate",
+    "final",
+    "plateau",
+    "recovery_probability",
+    "relaxation_time",
+    "replica_overlaps",
+    "summary",
+    "threshold",
+    "time_to_recovery",
+]

@@ -1,0 +1,68 @@
+"""The distribution of overlaps between independent chains."""
+
+import numpy as np
+import xarray as xr
+
+from .. import checks
+from .intervals import Array, mean_interval
+from .runs import NotRecordedError, pair_overlaps, per_algorithm
+
+
+@per_algorithm
+def replica_overlaps(
+    runs: xr.Dataset, *, bins: int = 40, burn_in: float = 0.5, confidence: float = 0.95
+) -> xr.Dataset:
+    """P(q): the density of the overlap between two chains on one instance, averaged over instances.
+
+    Parameters
+    ----------
+    runs
+        Runs of a sampler with two or more chains, or a campaign that has some.
+    bins
+        The largest number of bins over the range of the data.
+    burn_in
+        The share of each run to discard.
+    confidence
+        The rate at which the interval covers the true density.
+
+    Returns
+    -------
+    xarray.Dataset
+        As `average`, over the bin centres ``q``, with the bins' ``width`` as a coordinate. Pairs
+        on one instance share chains, so a lone trajectory has no interval.
+    """
+    bins = checks.count("bins", bins)
+    overlaps = pair_overlaps(runs, burn_in)
+    edges = _edges(overlaps.values, bins)
+    width = edges[1] - edges[0]
+
+    def density(values: Array) -> Array:
+        counts = np.histogram(values[np.isfinite(values)], edges)[0]
+        return counts / (counts.sum() * width or np.nan)
+
+    densities = xr.apply_ufunc(
+        density,
+        overlaps,
+        input_core_dims=[["chain", "other_chain", "time"]],
+        output_core_dims=[["q"]],
+        vectorize=True,
+    )
+    answer = mean_interval(densities.assign_coords(q=edges[1:] - width / 2), confidence)
+    return answer.assign(low=answer["low"].clip(min=0)).assign_coords(width=width)
+
+
+def _edges(overlaps: Array, bins: int) -> Array:
+    """Equal bins that each hold a whole number of the values that an overlap can take.
+
+    Overlaps of binary weights are 2/N apart, and other bins would draw a comb that is not there.
+    """
+    levels = np.unique(overlaps[np.isfinite(overlaps)])
+    if levels.size == 0:
+        raise NotRecordedError("no run with several chains has finished")
+    gaps = np.diff(levels)
+    # Gaps below this are rounding errors of one level.
+    gaps = gaps[gaps > 1e-6 * abs(levels).max()]
+    step = gaps.min() if gaps.size else 0.01
+    span = levels[-1] - levels[0] + step
+    width = step * np.ceil(span / step / bins - 1e-3)
+    return np.asarray(levels[0] - step / 2 + width * np.arange(np.ceil(span / width - 1e-3) + 1))

@@ -1,0 +1,138 @@
+"""Reading runs: one algorithm at a time, without the missing ones, up to each run's own end."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Concatenate, ParamSpec, Protocol, overload
+
+import numpy as np
+import xarray as xr
+
+from .. import checks
+
+Results = xr.Dataset | xr.DataTree | Mapping[str, xr.Dataset]
+Options = ParamSpec("Options")
+
+REPEATS = ("instance", "chain")
+_FINISHED = ("completed", "converged", "recovered", "diverged")
+_SIGNED = ("overlap", "chain_overlap")
+_REMEDIES = {
+    "overlap": "it needs an instance with a teacher",
+    "recovery_time": "it needs an instance with a teacher",
+    "correlation": "run a sampler with waiting_times=",
+    "chain_overlap": "run a sampler with chains=2 or more",
+}
+
+
+class NotRecordedError(ValueError):
+    """The runs lack what a diagnostic is computed from."""
+
+
+def by_algorithm(results: Results) -> dict[str, xr.Dataset]:
+    """The runs of each algorithm in `results`, by name."""
+    if isinstance(results, xr.Dataset):
+        return {str(results.attrs.get("algorithm", "run")): results}
+    if isinstance(results, xr.DataTree):
+        nodes = [results] if results.data_vars else results.children.values()
+        return {node.name or "run": node.to_dataset() for node in nodes}
+    if isinstance(results, Mapping) and all(isinstance(r, xr.Dataset) for r in results.values()):
+        return dict(results)
+    raise TypeError(
+        "results must be a trajectory, a dict of trajectories or a campaign from gs.load(path), "
+        f"not {type(results).__name__}"
+    )
+
+
+def in_kind(answers: dict[str, xr.Dataset], results: Results) -> xr.Dataset | xr.DataTree:
+    """One answer if `results` is one algorithm, and otherwise a tree with a child for each."""
+    if isinstance(results, xr.Dataset | xr.DataTree) and results.data_vars:
+        return next(iter(answers.values()))
+    return xr.DataTree(children={name: xr.DataTree(answer) for name, answer in answers.items()})
+
+
+class Diagnostic(Protocol[Options]):
+    """A function of one algorithm's runs that also takes a whole campaign."""
+
+    @overload
+    def __call__(
+        self, results: xr.Dataset, /, *args: Options.args, **kwargs: Options.kwargs
+    ) -> xr.Dataset: ...
+    @overload
+    def __call__(
+        self, results: Results, /, *args: Options.args, **kwargs: Options.kwargs
+    ) -> xr.Dataset | xr.DataTree: ...
+
+
+def per_algorithm(
+    diagnostic: Callable[Concatenate[xr.Dataset, Options], xr.Dataset],
+) -> Diagnostic[Options]:
+    """Let `diagnostic` take a campaign, and answer with a child for each algorithm it suits."""
+
+    @functools.wraps(diagnostic)
+    def apply(
+        results: Results, /, *args: Options.args, **kwargs: Options.kwargs
+    ) -> xr.Dataset | xr.DataTree:
+        answers = where_recorded(lambda runs: diagnostic(runs, *args, **kwargs), results)
+        return in_kind(answers, results)
+
+    return apply  # type: ignore[return-value]
+
+
+def where_recorded(
+    diagnostic: Callable[[xr.Dataset], xr.Dataset], results: Results
+) -> dict[str, xr.Dataset]:
+    """Apply `diagnostic` to each algorithm that recorded what it needs. At least one must have."""
+    answers, refusal = {}, NotRecordedError("the results hold no runs")
+    for name, runs in by_algorithm(results).items():
+        try:
+            answers[name] = diagnostic(runs)
+        except NotRecordedError as error:
+            refusal = error
+    if not answers:
+        raise refusal
+    return answers
+
+
+def finished(runs: xr.Dataset) -> xr.DataArray:
+    """Which runs have a result. Those that are pending or raised an error have none."""
+    return runs["status"].isin(_FINISHED) if "status" in runs else xr.DataArray(True)
+
+
+def recorded(runs: xr.Dataset, variable: str) -> xr.DataArray:
+    """A variable, NaN in missing runs. Under a ± symmetry, overlaps lose their sign."""
+    if variable not in runs.data_vars:
+        remedy = _REMEDIES.get(variable, f"there are {', '.join(map(str, runs.data_vars))}")
+        raise NotRecordedError(f"{variable!r} was not recorded: {remedy}")
+    present = finished(runs)
+    # A variable without a chain dimension, such as the cost, must not gain one.
+    present = present.all([dim for dim in present.dims if dim not in runs[variable].dims])
+    values = runs[variable].where(present)
+    return abs(values) if variable in _SIGNED and runs.attrs.get("symmetric") else values
+
+
+def last(values: xr.DataArray) -> xr.DataArray:
+    """The last record of each run. Runs of a scan over sweeps end at different times."""
+    if "time" not in values.dims:
+        return values
+    position = xr.DataArray(np.arange(values.sizes["time"]), dims="time")
+    return values.isel(time=(values.notnull() * position).max("time")).drop_vars("time")
+
+
+def end_time(values: xr.DataArray) -> xr.DataArray:
+    """The time of each run's last record."""
+    return (values["time"] * values.notnull()).max("time").where(values.notnull().any("time"))
+
+
+def after_burn_in(values: xr.DataArray, burn_in: float) -> xr.DataArray:
+    """The records after the first share `burn_in` of each run, with NaN for the earlier ones."""
+    burn_in = checks.number("burn_in", burn_in, at_least=0, below=1)
+    if "time" not in values.dims:
+        raise NotRecordedError(f"{values.name!r} was not recorded against time")
+    return values.where(values["time"] >= burn_in * end_time(values))
+
+
+def pair_overlaps(runs: xr.Dataset, burn_in: float) -> xr.DataArray:
+    """The overlaps after burn-in of each pair of chains, with NaN on and below the diagonal."""
+    overlaps = recorded(runs, "chain_overlap")
+    if min(overlaps.sizes.get(dim, 1) for dim in ("chain", "other_chain")) < 2:
+        raise NotRecordedError(f"there is only one chain: {_REMEDIES['chain_overlap']}")
+    return after_burn_in(overlaps.where(overlaps["chain"] < overlaps["other_chain"]), burn_in)

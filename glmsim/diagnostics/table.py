@@ -1,0 +1,162 @@
+"""A table of who found the teacher, how soon, and where the runs ended."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from .averages import final
+from .intervals import grouped
+from .recovery import recovery_probability, time_to_recovery
+from .runs import REPEATS, Results, by_algorithm, finished
+
+
+@dataclass(frozen=True)
+class Row:
+    """One algorithm at one point of the grid. What was not recorded is None.
+
+    Attributes
+    ----------
+    algorithm, settings
+        The algorithm's name, and its N, α and scanned parameters.
+    runs, missing, found
+        The numbers of finished chains, of pending or failed ones, and of recoveries.
+    probability
+        The recovery probability and the two ends of its 95% interval.
+    time, budget, time_unit
+        The median time to recovery, which is infinite if it lies beyond the budget.
+    overlap, energy
+        The mean of the last record, and its standard error.
+    """
+
+    algorithm: str
+    settings: dict[str, Any]
+    runs: int
+    missing: int
+    time_unit: str
+    found: int | None = None
+    probability: tuple[float, float, float] | None = None
+    time: float | None = None
+    budget: float | None = None
+    overlap: tuple[float, float] | None = None
+    energy: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """The rows of `summary`. Print it, with `print` or a rich console, for a table."""
+
+    rows: tuple[Row, ...]
+
+    def __rich__(self) -> Table:
+        cells = [_cells(row) for row in self.rows]
+        settings = dict.fromkeys(name for row in self.rows for name in _settings(row))
+        shared = [name for name in settings if len({c.get(name) for c in cells}) == 1]
+        title = ", ".join(f"{name} = {cells[0][name]}" for name in shared)
+        headings = ["algorithm", *(name for name in settings if name not in shared), *_COLUMNS]
+        headings = [name for name in headings if any(name in c for c in cells)]
+        # Text objects are never read as markup, so brackets in a user's names survive.
+        table = Table(title=Text(title) if title else None, box=box.SIMPLE_HEAD, pad_edge=False)
+        for heading in headings:
+            justify: Any = "left" if heading == "algorithm" else "right"
+            table.add_column(Text(heading), justify=justify, overflow="fold")
+        for row in cells:
+            table.add_row(*(Text(row.get(heading, "")) for heading in headings))
+        return table
+
+    def __repr__(self) -> str:
+        console = Console(width=200, color_system=None, force_jupyter=False)
+        with console.capture() as printed:
+            console.print(self)
+        return "\n".join(line.rstrip() for line in printed.get().splitlines() if line.strip())
+
+
+def summary(results: Results) -> Summary:
+    """Who found the teacher, how soon, and the final overlap, at every point of the grid.
+
+    Parameters
+    ----------
+    results
+        A trajectory, one algorithm of a campaign, or a whole campaign, finished or not.
+
+    Returns
+    -------
+    Summary
+        Prints as a table; its `rows` hold the numbers. Without a teacher it has the final energy.
+    """
+    named = by_algorithm(results).items()
+    return Summary(tuple(row for name, runs in named for row in _rows(name, runs)))
+
+
+def _rows(name: str, runs: xr.Dataset) -> Iterator[Row]:
+    status = runs["status"]
+    grid = [str(dim) for dim in status.dims if dim not in REPEATS]
+    arrays = {
+        field: np.stack([part.transpose(*grid) for part in parts], axis=-1)
+        for field, parts in _columns(runs).items()
+    }
+    fixed = {str(k): v.item() for k, v in status.coords.items() if not v.dims and k not in REPEATS}
+    values = {dim: status[dim].values.tolist() for dim in grid}
+    for index in np.ndindex(*(status.sizes[dim] for dim in grid)):
+        settings = fixed | {dim: values[dim][i] for dim, i in zip(grid, index, strict=True)}
+        numbers = {field: array[index].tolist() for field, array in arrays.items()}
+        fields = {field: tuple(v) if len(v) > 1 else v[0] for field, v in numbers.items()}
+        yield Row(name, settings, time_unit=runs.attrs.get("time_unit", ""), **fields)
+
+
+def _columns(runs: xr.Dataset) -> dict[str, list[xr.DataArray]]:
+    """The numbers of each field of `Row`, over the grid."""
+    missing = runs["status"].isin(["pending", "failed"])
+    columns = {
+        "runs": [grouped(finished(runs)).sum(["sample", "repeat"])],
+        "missing": [grouped(missing).sum(["sample", "repeat"])],
+    }
+    if "recovery_time" in runs and "overlap" in runs:
+        chance, time = recovery_probability(runs), time_to_recovery(runs)
+        columns["found"] = [chance["found"]]
+        columns["probability"] = [chance["value"], chance["low"], chance["high"]]
+        columns["time"], columns["budget"] = [time["value"]], [time["budget"]]
+    for variable in ("overlap", "energy"):
+        if variable in runs:
+            mean = final(runs, variable)
+            columns[variable] = [mean["value"], mean["error"]]
+    return columns
+
+
+_COLUMNS = ("found", "95% interval", "median time", "final overlap", "final energy", "missing")
+
+
+def _settings(row: Row) -> dict[str, str]:
+    symbols = {"n": "N", "alpha": "α", "temperature": "T"}
+    return {
+        symbols.get(name, name): f"{value:g}" if isinstance(value, float) else str(value)
+        for name, value in row.settings.items()
+    }
+
+
+def _cells(row: Row) -> dict[str, str]:
+    cells = {"algorithm": row.algorithm} | _settings(row)
+    if row.missing:
+        cells["missing"] = str(row.missing)
+    if not row.runs:
+        return cells
+    if row.probability is not None:
+        time = f"> {row.budget:.0f}" if row.time == np.inf else f"{row.time:.0f}"
+        cells["found"] = f"{row.found}/{row.runs}"
+        cells["95% interval"] = f"{100 * row.probability[1]:.0f}–{row.probability[2]:.0%}"
+        cells["median time"] = "never" if time == "> inf" else f"{time} {row.time_unit}"
+    if row.overlap is not None:
+        cells["final overlap"] = _with_error(*row.overlap, ".3f")
+    elif row.energy is not None:
+        cells["final energy"] = _with_error(*row.energy, ".4f")
+    return cells
+
+
+def _with_error(value: float, error: float, form: str) -> str:
+    return f"{value:{form}}" + (f" ± {error:{form}}" if np.isfinite(error) else "")
