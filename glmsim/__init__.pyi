@@ -1,6 +1,16 @@
+from . import campaign as campaign
 from . import diagnostics as diagnostics
 from . import plot as plot
+from .campaign import Campaign as Campaign
+from .campaign import load as load
+from .campaign import save as save
 from .description import Scan as Scan
+from .inference import GAMP as GAMP
+from .inference import MeanField as MeanField
+from .inference import exact_posterior as exact_posterior
+from .inference import generalisation_error as generalisation_error
+from .inference import predict as predict
+from .inference import prediction_error as prediction_error
 from .model import Instance as Instance
 from .model import Model as Model
 from .model import channels as channels

@@ -1,0 +1,191 @@
+"""The exact posterior of a few binary weights, by a sum over all their values."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import checks
+from ..compiled.jit import Formula, kernel, specialised
+from ..compiled.threads import thread_map
+from ..model import Instance, losses
+from ..model.channels import Channel
+from ..trajectory import check_instance
+from .features import examples
+from .passes import Array
+
+MOST_WEIGHTS = 24
+
+_TABLE = 2**18  # entries of a table of partial sums, which should stay in the cache
+_SAME_ENERGY = 1e-12  # relative; the same losses added in another order may differ by rounding
+
+
+@dataclass(frozen=True, eq=False)
+class ExactPosterior:
+    """The distribution prior(x) exp(−E/T) / Z.
+
+    Attributes
+    ----------
+    mean
+        The mean of each weight.
+    log_z
+        ln Z, with Z = Σ_x prior(x) exp(−E/T). At T = 0, Z is the prior probability of E = 0.
+    energy
+        The mean of E/N.
+    solutions
+        How many x give every label, without noise. None if the channel has no step loss.
+    """
+
+    mean: Array
+    log_z: float
+    energy: float
+    solutions: int | None
+
+    @property
+    def marginals(self) -> Array:
+        """The probability that each weight is +1."""
+        return (1 + self.mean) / 2
+
+
+def exact_posterior(
+    instance: Instance, loss: str | None = None, temperature: float | None = None
+) -> ExactPosterior:
+    """Sum over all 2^N values of at most 24 binary weights.
+
+    Parameters
+    ----------
+    instance
+        One with a binary prior, and any channel.
+    loss, temperature
+        By default the Bayes posterior: the likelihood at T = 1, or for a noiseless channel the
+        step loss at T = 0. At T = 0 the averages are over the states of lowest energy, even if
+        that is above zero, where Z = 0.
+    """
+    check_instance(instance)
+    if not instance.model.prior.binary:
+        raise ValueError(f"exact_posterior needs binary weights, not {instance.model.prior!r}")
+    if instance.n > MOST_WEIGHTS:
+        raise ValueError(f"exact_posterior takes at most n={MOST_WEIGHTS}, not n={instance.n}")
+    loss, temperature = _measure(instance.model.channel, loss, temperature)
+    states = _States(instance)
+    parts = thread_map(lambda batch: states.summarise(batch, loss, temperature), states.batches)
+
+    lowest, log_z = np.array([(part.lowest, part.log_z) for part in parts]).T
+    ground = lowest.min()
+    log_total, weights = _normalise(log_z + _log_boltzmann(lowest, ground, temperature))
+    offset = ground / temperature if temperature else (math.inf if ground else 0.0)
+    return ExactPosterior(
+        mean=np.clip(np.einsum("k,ki", weights, [part.mean for part in parts]), -1, 1),
+        log_z=float(log_total - offset),
+        energy=float((weights * [part.energy for part in parts]).sum() / instance.n),
+        solutions=sum(part.solutions for part in parts) if states.countable else None,
+    )
+
+
+def _measure(channel: Channel, loss: str | None, temperature: float | None) -> tuple[str, float]:
+    """Return the loss and the temperature, with their defaults filled in."""
+    if temperature is not None:
+        temperature = checks.number("temperature", temperature, at_least=0)
+    if loss is None and channel.noiseless and not temperature:
+        return losses.resolve("step", channel), 0.0
+    loss = losses.resolve(loss, channel)
+    if loss == "likelihood":
+        return loss, checks.number(
+            "temperature", 1 if temperature is None else temperature, above=0
+        )
+    if temperature is None:
+        raise ValueError(f"loss={loss!r} needs a temperature; 0 gives its ground states")
+    return loss, temperature
+
+
+class _Part(NamedTuple):
+    """The sums over one batch of states. `log_z` counts energies from `lowest`."""
+
+    lowest: float
+    log_z: float
+    mean: Array
+    energy: float
+    solutions: int
+
+
+class _States:
+    """All states, as pairs of values for the first few weights (the head) and the rest (the tail).
+
+    Each z is the sum of two tabulated numbers in the matrix's own units. Unlike a Gray code this
+    gathers no rounding, and for whole multiples of one number it is exact, ties included.
+    """
+
+    def __init__(self, instance: Instance) -> None:
+        self._instance = instance
+        self._columns = examples(instance.matrix, 0, instance.m).astype(np.float64)
+        self._split = min(instance.n, 10, max(3, (_TABLE // instance.m).bit_length() - 1))
+        self._heads = _signs(np.arange(2**self._split), self._split)
+        self._head_sums = np.einsum(
+            "im,ki->mk", self._columns[: self._split], self._heads, order="C"
+        )
+        self.countable = hasattr(instance.model.channel, losses.LOSSES["step"])
+        tails, size = 2 ** (instance.n - self._split), 64
+        self.batches = [range(k, min(k + size, tails)) for k in range(0, tails, size)]
+
+    def summarise(self, batch: range, loss: str, temperature: float) -> _Part:
+        """Sum over all heads, and over the tails numbered in `batch`."""
+        tails = _signs(np.array(batch), self._instance.n - self._split)
+        tail_sums = np.einsum("ki,im->km", tails, self._columns[self._split :], order="C")
+        energies = self._energies(loss, tail_sums)
+        log_prior = self._log_prior(tails)[:, None] + self._log_prior(self._heads)
+        lowest = energies.min()
+        log_z, weights = _normalise(log_prior + _log_boltzmann(energies, lowest, temperature))
+        halves = ((weights.sum(axis=0), self._heads), (weights.sum(axis=1), tails))
+        mean = np.concatenate([np.einsum("k,ki", *half) for half in halves])
+        solutions = 0
+        if self.countable:
+            violated = energies if loss == "step" else self._energies("step", tail_sums)
+            solutions = int(np.count_nonzero(violated == 0))
+        return _Part(lowest, log_z, mean, (weights * energies).sum(), solutions)
+
+    def _log_prior(self, signs: Array) -> Array:
+        atoms = self._instance.model.prior.atoms
+        return np.asarray(np.where(signs > 0, math.log(atoms[1]), math.log(atoms[-1])).sum(axis=1))
+
+    def _energies(self, loss: str, tail_sums: Array) -> Array:
+        instance, channel = self._instance, self._instance.model.channel
+        energies = np.zeros((len(tail_sums), len(self._heads)))
+        add = _add_losses(losses.loss_formula(loss, channel))
+        sums = (self._head_sums, tail_sums)
+        add(channel.parameters, instance.y, instance.matrix.scale, *sums, energies)
+        return energies
+
+
+@specialised
+def _add_losses(loss: Formula) -> Callable[..., None]:
+    @kernel
+    def add_losses(
+        channel: Any, y: Array, scale: float, heads: Array, tails: Array, energies: Array
+    ) -> None:
+        for mu in range(y.size):
+            for tail in range(len(tails)):
+                label, rest, row, sums = y[mu], tails[tail, mu], energies[tail], heads[mu]
+                for head in range(row.size):
+                    row[head] += loss(channel, label, scale * (sums[head] + rest))
+
+    return add_losses
+
+
+def _signs(numbers: Array, bits: int) -> Array:
+    return np.asarray(2.0 * (numbers[:, None] >> np.arange(bits) & 1) - 1)
+
+
+def _log_boltzmann(energies: Array, lowest: float, temperature: float) -> Array:
+    if temperature:
+        return (lowest - energies) / temperature
+    return np.where(energies <= lowest * (1 + _SAME_ENERGY), 0.0, -np.inf)
+
+
+def _normalise(log_weights: Array) -> tuple[float, Array]:
+    """Return the logarithm of the weights' sum, and the weights divided by it."""
+    largest = log_weights.max()
+    weights = np.exp(log_weights - largest)
+    total = weights.sum()
+    return largest + math.log(total), weights / total

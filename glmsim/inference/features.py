@@ -1,0 +1,125 @@
+"""How far a matrix is from having the independent, centred entries that GAMP was derived for."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..model.matrix import Matrix
+from .passes import Array, Passes
+
+#: Squared scales within this factor of 1 keep every product in range in single precision.
+SINGLE_RANGE = 1e8
+
+_PAIRWISE_COLUMNS = 512  # up to here, comparing all pairs of columns costs less than a run
+_ROW_RUN = 16  # rows that share a cache line
+
+
+@dataclass(frozen=True)
+class Features:
+    """The columns of a matrix in summary, in its unscaled units.
+
+    Attributes
+    ----------
+    centre
+        The mean of each column, or None if the means are too small to matter.
+    power
+        The mean square of each column about `centre`.
+    """
+
+    matrix: Matrix
+    centre: Array | None
+    power: Array
+
+    @classmethod
+    def of(cls, matrix: Matrix) -> Self:
+        """Summarise `matrix`: in one quick pass, and two careful ones if it is unusual."""
+        mean, power = _moments(Passes(matrix, "f8" if matrix.columns.dtype == "f8" else "f4"))
+        if _is_moderate(power) and power.min() > 0 and not _is_offset(mean, power, matrix.m):
+            return cls(matrix, None, power)
+        mean, power = _moments(Passes(matrix, np.float64))
+        if not _is_offset(mean, power, matrix.m):
+            return cls(matrix, None, power)
+        return cls(matrix, mean, _moments(Passes(matrix, np.float64, mean))[1])
+
+    @property
+    def suit_single_precision(self) -> bool:
+        return (
+            self.matrix.columns.dtype != np.float64
+            and _is_moderate(self.power)
+            and _is_moderate(self.power * self.matrix.scale**2)
+        )
+
+    def correlated(self) -> bool:
+        """Return whether a sample of the rows shows correlations between the columns."""
+        rows = self._standardised_sample()
+        return _rows_align(rows) or (len(rows.T) <= _PAIRWISE_COLUMNS and _columns_pair(rows))
+
+    def _standardised_sample(self) -> Array:
+        m, n = self.matrix.m, self.matrix.n
+        size = 256 if n <= _PAIRWISE_COLUMNS else min(max(64, m // 50), 256)
+        stride = max(_ROW_RUN, m // (size // _ROW_RUN))
+        runs = [examples(self.matrix, k, k + _ROW_RUN) for k in range(0, m, stride)]
+        rows = np.concatenate(runs[: size // _ROW_RUN], axis=1).T
+        if self.centre is not None:
+            rows = rows - self.centre
+        # What is left of a constant column is the rounding error of its mean.
+        varies = self.power > (0 if self.centre is None else 1e-20 * self.centre**2)
+        rows = rows if varies.all() else rows[:, varies]
+        return np.multiply(rows, self.power[varies] ** -0.5, out=np.empty_like(rows, np.float32))
+
+
+def examples(matrix: Matrix, start: int, stop: int) -> Array:
+    """Return the unscaled examples from `start` to `stop`, one in each column."""
+    stop = min(stop, matrix.m)
+    if not matrix.packed:
+        return matrix.columns[:, start:stop]
+    packed = matrix.columns.view(np.uint8)[:, start // 8 : -(-stop // 8)]
+    bits = np.unpackbits(packed, axis=1, bitorder="little")[:, start % 8 :][:, : stop - start]
+    return bits.view(np.int8) * np.int8(2) - np.int8(1)
+
+
+def _moments(passes: Passes) -> tuple[Array, Array]:
+    ones = np.ones(passes.matrix.m)
+    mean, power = passes.gather(ones, ones) / passes.matrix.m
+    return mean, power
+
+
+def _is_moderate(power: Array) -> bool:
+    used = power[power != 0]
+    return bool(used.size and used.min() > 1 / SINGLE_RANGE and used.max() < SINGLE_RANGE)
+
+
+def _is_offset(mean: Array, power: Array, m: int) -> bool:
+    """Return whether the means add an eigenvalue of order 1 to the columns' correlation matrix.
+
+    For centred entries m · `spike` is χ² with one degree of freedom for each column.
+    """
+    used = power > 0
+    spike, n = (mean[used] ** 2 / power[used]).sum(), used.sum()
+    return bool(spike - n / m > max(0.25, (6 * np.sqrt(2 * n) + 20) / m))
+
+
+def _rows_align(rows: Array) -> bool:
+    """Detect correlations that involve many columns.
+
+    N times the variance of the cosine between two rows estimates Σ_ij corr_ij² / N. For
+    independent columns that is 1, give or take 2 over the number of rows.
+    """
+    gram = rows @ rows.T
+    used = np.flatnonzero(gram.diagonal())
+    if used.size < 3:
+        return False
+    lengths = np.sqrt(gram.diagonal()[used])
+    cosines = gram[used][:, used] / lengths / lengths[:, None]
+    spread = cosines[~np.eye(used.size, dtype=bool)].var()
+    return bool(rows.shape[1] * spread > 1.1 + 10 / used.size)
+
+
+def _columns_pair(rows: Array) -> bool:
+    """Detect one pair of columns whose correlation is 7 standard deviations from zero."""
+    lengths = np.linalg.norm(rows, axis=0)
+    unit = rows / np.where(lengths > 0, lengths, 1)
+    cosines = unit.T @ unit
+    np.fill_diagonal(cosines, 0)
+    return bool(np.abs(cosines).max(initial=0) > np.tanh(7 / np.sqrt(len(rows))))

@@ -1,0 +1,182 @@
+"""Naive mean field for binary weights: the baseline that lacks GAMP's reaction term."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from .. import checks
+from ..compiled.jit import kernel, summation
+from ..description import Description
+from ..model import Instance, losses
+from ..model.matrix import Columns, column
+from ..trajectory import DEFAULT_TARGET, check_instance
+from .history import History
+from .passes import Array, Passes, blend
+from .smoothing import smoothed_loss
+from .start import checked_start, start_name, starting_moments
+
+#: Where none is given. For sign labels near α = 1.6, these gave the best overlap with the teacher.
+DEFAULT_TEMPERATURES = {"likelihood": 1.0, "step": 0.5, "hinge": 0.2, "squared_hinge": 0.05}
+
+_SMALLEST_RATE = 2.0**-30
+_VARIANCE_FLOOR = 1e-10  # relative to V for unbiased weights
+
+
+@dataclass(frozen=True)
+class MeanField(Description):
+    """Coordinate-ascent variational inference, with independent binary weights.
+
+    The objective is the evidence lower bound −⟨E⟩/T − KL(q ‖ prior), with each pre-activation
+    taken as Gaussian. It estimates ln Z from below, up to that approximation, and never falls.
+
+    Parameters
+    ----------
+    iterations
+        The budget, in sweeps over the weights. A run stops once it has converged.
+    temperature, loss
+        As for the samplers. The temperature has a default for each loss.
+    tolerance
+        The largest change of a mean, in a full step, at which the run has converged.
+    start
+        ``"prior"``, ``"teacher"`` or N weights.
+    target
+        The cosine with the teacher that defines ``recovery_time``.
+    """
+
+    iterations: int = 500
+    temperature: float | None = None
+    loss: str | None = None
+    tolerance: float = 1e-6
+    start: str | ArrayLike = "prior"
+    target: float = DEFAULT_TARGET
+
+    def _checked(self) -> dict[str, Any]:
+        fields: dict[str, Any] = {
+            "iterations": checks.count("iterations", self.iterations),
+            "tolerance": checks.number("tolerance", self.tolerance, at_least=0, below=1),
+            "start": checked_start(self.start),
+            "target": checks.number("target", self.target, above=0, at_most=1),
+        }
+        if self.temperature is not None:
+            fields["temperature"] = checks.number("temperature", self.temperature, above=0)
+        if self.loss is not None:
+            fields["loss"] = checks.choice("loss", self.loss, losses.LOSSES)
+        return fields
+
+    def result_bytes(self, n: int) -> int:
+        """Return about how large a trajectory on `n` weights is."""
+        return 8 * (5 * (self.iterations + 1) + 2 * n)
+
+    def run(self, instance: Instance, seed: checks.Seed = None) -> xr.Dataset:
+        """Run on `instance` and return the trajectory.
+
+        `seed` matters only to an even channel and an informed start.
+        """
+        self.refuse_scans()
+        check_instance(instance)
+        if not instance.model.prior.binary:
+            raise ValueError(f"MeanField needs binary weights, not {instance.model.prior!r}")
+        checks.fits_in_memory("MeanField's trajectory", self.result_bytes(instance.n))
+        loss = losses.resolve(self.loss, instance.model.channel)
+        temperature = self.temperature or DEFAULT_TEMPERATURES[loss]
+        mean, _ = starting_moments(instance, self.start, checks.seed(seed))
+
+        ascent = _Ascent(instance, loss, temperature, mean)
+        history, status = History(instance, self.iterations, self.target), "completed"
+        history.add(ascent.point.mean, **ascent.records())
+        for _ in range(self.iterations):
+            change = ascent.step()
+            history.add(ascent.point.mean, **ascent.records())
+            if change <= self.tolerance:
+                status = "converged"
+                break
+        final = {"variance": (("site",), 1 - ascent.point.mean**2)}
+        attrs: dict[str, Any] = {"loss": loss, "start": start_name(self.start)}
+        return history.trajectory(self, status, final, temperature=temperature, **attrs)
+
+
+class _Point(NamedTuple):
+    """Marginals with mean tanh(field), and the objective's derivatives g = ∂_ω and d = −∂²_ω."""
+
+    field: Array
+    mean: Array
+    objective: float
+    energy: float
+    g: Array
+    d: Array
+
+
+class _Ascent:
+    """Sweeps on the objective's quadratic model, each checked against the objective itself.
+
+    The model has the objective's gradient, so a short enough step gains unless that vanishes.
+    """
+
+    def __init__(self, instance: Instance, loss: str, temperature: float, mean: Array) -> None:
+        self._instance, self._loss, self._temperature = instance, loss, temperature
+        self._passes, self._rate = Passes(instance.matrix, np.float64), 1.0
+        self._bias = math.atanh(instance.model.prior.moments[0])
+        ones = np.ones(instance.n)
+        self._floor = _VARIANCE_FLOOR * (self._passes.scatter(ones, ones)[1].mean() or 1.0)
+        self.point = self._evaluate(np.arctanh(np.clip(mean, -1 + 1e-9, 1 - 1e-9)))
+
+    def records(self) -> dict[str, float]:
+        """Return what a trajectory keeps of the present point."""
+        return {"objective": self.point.objective, "energy": self.point.energy / self._instance.n}
+
+    def step(self) -> float:
+        """Gain if that is possible, and return the largest change of a mean for a full step."""
+        old, matrix = self.point, self._instance.matrix
+        while self._rate >= _SMALLEST_RATE:
+            field, rate = old.field.copy(), self._rate
+            g, d = matrix.scale * old.g, matrix.scale**2 * old.d
+            _sweep(matrix.columns, field, self._bias, rate, g, d, matrix.scratch())
+            new = self._evaluate(field)
+            if new.objective >= old.objective:
+                self.point, self._rate = new, min(1.0, 1.25 * rate)
+                return float(
+                    np.abs(np.tanh(old.field + (field - old.field) / rate) - old.mean).max()
+                )
+            self._rate /= 2
+        return 0.0
+
+    def _evaluate(self, field: Array) -> _Point:
+        mean, scale = np.tanh(field), self._instance.matrix.scale
+        z, V = self._passes.scatter(mean, 1 - mean**2)
+        loss, slope, curvature = smoothed_loss(
+            self._instance, self._loss, scale * z, scale**2 * (V + self._floor)
+        )
+        divergence = (field - self._bias) * mean - _log_2cosh(field) + _log_2cosh(self._bias)
+        beta, energy = 1 / self._temperature, float(loss.sum())
+        objective = -beta * energy - float(divergence.sum())
+        return _Point(field, mean, objective, energy, -beta * slope, beta * curvature)
+
+
+def _log_2cosh(x: Array | float) -> Any:
+    return np.logaddexp(x, -x)
+
+
+@summation
+def _site_field(entries: Array, g: Array, d: Array, mean: float) -> float:
+    """Return the field on one weight. Its own square is 1, so the model is linear in its mean."""
+    total = 0.0
+    for mu in range(g.size):
+        total += entries[mu] * (g[mu] + mean * entries[mu] * d[mu])
+    return total
+
+
+@kernel
+def _sweep(
+    columns: Columns, field: Array, bias: float, rate: float, g: Array, d: Array, scratch: Array
+) -> None:
+    """Move each field in turn towards the model's maximum, and keep the model's g up to date."""
+    for site in range(field.size):
+        entries, mean = column(columns, site, scratch), math.tanh(field[site])
+        field[site] = blend(field[site], bias + _site_field(entries, g, d, mean), rate)
+        change = math.tanh(field[site]) - mean
+        for mu in range(g.size):
+            g[mu] -= change * entries[mu] * d[mu]

@@ -1,0 +1,64 @@
+"""Any loss averaged over a Gaussian pre-activation, by quadrature between its kinks."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..compiled.jit import Formula, kernel, specialised, summation
+from ..compiled.special import exp
+from ..model import Instance, losses
+from .passes import Array
+
+_REACH = 8.0  # standard deviations
+_RULE = np.stack(np.polynomial.legendre.leggauss(24))
+
+
+def smoothed_loss(instance: Instance, loss: str, omega: Array, V: Array) -> Array:
+    """Return three rows: E loss(y, ω + √V t), and its first two derivatives in ω."""
+    channel, y, std = instance.model.channel, instance.y, np.sqrt(V)
+    # A distance to a real label bends where z is ±y, and one to a symmetric set bends at zero.
+    kinks = [np.full_like(y, z) for z in {0.0, *channel.kinks}] + [y, -y] * (not channel.binary)
+    fixed = [np.full_like(y, t) for t in (-_REACH, 0.0, _REACH)]
+    cuts = np.stack(fixed + [(z - omega) / std for z in kinks], axis=1)
+    cuts = np.sort(np.clip(cuts, -_REACH, _REACH), axis=1)
+    results = np.empty((3, y.size))
+    _smooth(losses.loss_formula(loss, channel))(
+        channel.parameters, y, omega, std, cuts, _RULE, results
+    )
+    return results
+
+
+@specialised
+def _smooth(loss: Formula) -> Callable[..., None]:
+    """Build the kernel. Derivatives come from Stein's lemma: E[t f]/√V and E[(t² − 1) f]/V."""
+
+    @summation
+    def panel(
+        channel: Any, y: float, omega: float, std: float, low: float, high: float, rule: Array
+    ) -> tuple[float, float, float]:
+        # Without the value at ω, which the derivatives ignore, they stay accurate as V vanishes.
+        base, half = loss(channel, y, omega), (high - low) / 2
+        zeroth = first = second = 0.0
+        for k in range(rule.shape[1]):
+            t = low + half * (1 + rule[0, k])
+            term = rule[1, k] * exp(-0.5 * t * t) * (loss(channel, y, omega + std * t) - base)
+            zeroth, first, second = zeroth + term, first + t * term, second + (t * t - 1) * term
+        norm = half / math.sqrt(2 * math.pi)
+        return norm * zeroth, norm * first / std, norm * second / (std * std)
+
+    @kernel
+    def smooth(
+        channel: Any, y: Array, omega: Array, std: Array, cuts: Array, rule: Array, results: Array
+    ) -> None:
+        for mu in range(y.size):
+            value, slope, curvature = loss(channel, y[mu], omega[mu]), 0.0, 0.0
+            for k in range(cuts.shape[1] - 1):
+                low, high = cuts[mu, k], cuts[mu, k + 1]
+                if high > low:
+                    part = panel(channel, y[mu], omega[mu], std[mu], low, high, rule)
+                    value, slope, curvature = value + part[0], slope + part[1], curvature + part[2]
+            results[0, mu], results[1, mu], results[2, mu] = value, slope, curvature
+
+    return smooth
