@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -54,6 +55,35 @@ class Channel(Formulas, ABC):
     def kinks(self) -> tuple[float, ...]:
         """The values of z at which P(y | z) is not smooth, or changes fastest."""
         return ()
+
+    @property
+    def atoms(self) -> tuple[float, ...]:
+        """The labels for which Z is a probability. For all others it is a density."""
+        return (-1.0, 1.0) if self.binary else ()
+
+    @cached_property
+    def discrete(self) -> bool:
+        """Whether the atoms are the only labels."""
+        if self.binary or not self.atoms:
+            return self.binary
+        return bool(abs(np.exp(self.evaluate("tilted", self.atoms, 0.0, 1.0)[0]).sum() - 1) < 1e-9)
+
+    def label_moments(
+        self, omega: NDArray[np.float64], variance: NDArray[np.float64]
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Return the mean and the variance of the label when z is N(ω, variance).
+
+        The arguments are arrays of one shape. A channel with real labels overrides this.
+        """
+        if not self.discrete:
+            raise TypeError(
+                f"{type(self).__name__} has real labels, so it must define label_moments; "
+                "if its labels are discrete, set binary = True or list them in atoms"
+            )
+        labels = np.reshape(self.atoms, (-1,) + (1,) * np.ndim(omega))
+        probability = np.exp(self.evaluate("tilted", labels, omega, variance)[0])
+        mean = np.sum(probability * labels, axis=0)
+        return mean, np.sum(probability * (labels - mean) ** 2, axis=0)
 
 
 @dataclass(frozen=True)

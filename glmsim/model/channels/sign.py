@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import checks
-from ...compiled.special import erfcx, log_ndtr, ndtr
+from ...compiled.special import exp, log
+from ..normal import tilted_sign
 from .base import SignChannel
 
 
@@ -33,13 +34,11 @@ class Sign(SignChannel):
         return wrong if (z < 0) != (y < 0) else right
 
     def tilted(self, y: float, omega: float, variance: float) -> tuple[float, float, float]:
-        """Z = flip + (1 − 2 flip) Φ(u), with u = y ω/√variance."""
-        std = math.sqrt(variance)
-        u = y * omega / std
+        """Z = flip + (1 − 2 flip) Φ(y ω/√variance)."""
+        log_z, slope, curvature = tilted_sign(y, omega, variance)
         if self.flip == 0:
-            log_z, ratio = log_ndtr(u), math.sqrt(2 / math.pi) / erfcx(-u * math.sqrt(0.5))
-        else:
-            z = self.flip + (1 - 2 * self.flip) * ndtr(u)
-            log_z = math.log(z)
-            ratio = (1 - 2 * self.flip) * math.exp(-0.5 * u * u) / (math.sqrt(2 * math.pi) * z)
-        return log_z, y * ratio / std, -ratio * (ratio + u) / variance
+            return log_z, slope, curvature
+        informed = (1 - 2 * self.flip) * exp(log_z)
+        z = self.flip + informed
+        share = informed / z
+        return log(z), share * slope, share * curvature + share * slope * slope * (self.flip / z)

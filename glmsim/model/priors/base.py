@@ -14,8 +14,8 @@ from ..formulas import Formulas
 class Prior(Formulas, ABC):
     """The distribution of one weight: point masses, a density, or both.
 
-    A prior with a density also defines the compiled method ``log_density(self, x)``, which
-    samplers use. It is normalised so that the density and the `atoms` together weigh 1.
+    A prior with a density also defines the compiled method ``log_density(self, x)``, for the
+    samplers and the theory. It is normalised so that the density and the `atoms` together weigh 1.
     """
 
     @abstractmethod
@@ -33,6 +33,11 @@ class Prior(Formulas, ABC):
     def atoms(self) -> dict[float, float]:
         """The point masses, as value: probability."""
         return {}
+
+    @property
+    def kinks(self) -> tuple[float, ...]:
+        """The weights at which the density is not smooth, or has a peak."""
+        return ()
 
     @property
     def discrete(self) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import checks
+from ...compiled.special import exp, log, log1p
 from .base import Prior
 
 
@@ -29,7 +30,9 @@ class Binary(Prior):
 
     def tilted(self, precision: float, field: float) -> tuple[float, float, float]:
         """With h = field + ½ ln(p/(1 − p)), the mean is tanh h and the variance sech² h."""
-        h = field + 0.5 * math.log(self.p / (1 - self.p))
-        odds = math.exp(-2 * abs(h))
-        log_z = abs(h) + math.log1p(odds) + 0.5 * (math.log(self.p * (1 - self.p)) - precision)
-        return log_z, math.tanh(h), 4 * odds / (1 + odds) ** 2
+        log_plus, log_minus = log(self.p), log(1 - self.p)
+        h = field + 0.5 * (log_plus - log_minus)
+        odds = exp(-2 * abs(h))
+        major = 1 / (1 + odds)
+        log_z = abs(h) + log1p(odds) + 0.5 * (log_plus + log_minus - precision)
+        return log_z, math.copysign((1 - odds) * major, h), 4 * odds * major * major

@@ -1,0 +1,36 @@
+"""Probit regression: the sign of a noisy pre-activation."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ... import checks
+from ...compiled.special import log_ndtr
+from ..normal import tilted_sign
+from .base import SignChannel
+
+
+@dataclass(frozen=True)
+class Probit(SignChannel):
+    """y = sign(z + ξ), where ξ is normal with variance `noise`."""
+
+    noise: float
+
+    def _checked(self) -> dict[str, Any]:
+        return {"noise": checks.number("noise", self.noise, at_least=0)}
+
+    @property
+    def noiseless(self) -> bool:
+        return self.noise == 0
+
+    def draw(self, rng: np.random.Generator, z: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.where(rng.normal(z, math.sqrt(self.noise)) < 0, -1.0, 1.0)
+
+    def log_likelihood(self, y: float, z: float) -> float:
+        return log_ndtr(y * z * (1 / math.sqrt(self.noise)))
+
+    def tilted(self, y: float, omega: float, variance: float) -> tuple[float, float, float]:
+        return tilted_sign(y, omega, variance + self.noise)

@@ -1,0 +1,26 @@
+"""The storage problem."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..normal import tilted_sign
+from .base import SignChannel
+
+
+@dataclass(frozen=True)
+class RandomLabels(SignChannel):
+    """Labels are fair coins, with no teacher. The student must store them as y = sign(z)."""
+
+    has_teacher = False
+
+    @property
+    def noiseless(self) -> bool:
+        return True
+
+    def draw(self, rng: np.random.Generator, z: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.where(rng.random(z.shape) < 0.5, 1.0, -1.0)
+
+    def tilted(self, y: float, omega: float, variance: float) -> tuple[float, float, float]:
+        return tilted_sign(y, omega, variance)

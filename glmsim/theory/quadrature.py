@@ -1,0 +1,81 @@
+"""Adaptive Gauss-Legendre quadrature of many integrals at once."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.polynomial import legendre
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Rows = NDArray[np.intp]
+Integrand = Callable[[Rows, Array], Array]
+
+_ORDER = 16
+_NODES, _WEIGHTS = legendre.leggauss(_ORDER)
+# From values at the nodes to the integral over [-1, 1] and the last two Legendre coefficients.
+_RULES = np.column_stack([_WEIGHTS, np.linalg.inv(legendre.legvander(_NODES, _ORDER - 1))[-2:].T])
+
+_NEGLIGIBLE = 1e-40
+_MOST_HALVINGS = 30
+# A sharp feature keeps one or two panels unsettled. Rounding noise keeps doubling their number.
+_MOST_UNSETTLED = 12
+
+
+def integrate(integrand: Integrand, edges: Array, tolerance: float = 1e-5) -> Array:
+    """Integrate several functions over each row of panels.
+
+    Parameters
+    ----------
+    integrand
+        Given the row of each panel, shape (panels, 1), and the points in it, shape (panels, nodes),
+        returns the functions' values, shape (functions, panels, nodes).
+    edges
+        Shape (rows, edges), in any order, repeats allowed. A feature much narrower than its panel
+        can pass unseen, so the edges should close in on those that are known.
+    tolerance
+        A panel is halved until its last Legendre coefficients are below this share of the integral.
+        The rule is exact to twice their degree, so the error of a smooth function is about the
+        square of the tolerance, and that of a kink about the tolerance itself.
+
+    Returns
+    -------
+    numpy.ndarray
+        Shape (functions, rows).
+    """
+    edges = np.sort(edges, axis=1)
+    count = len(edges)
+    rows, columns = np.nonzero(edges[:, 1:] > edges[:, :-1])
+    half = (edges[rows, columns + 1] - edges[rows, columns]) / 2
+    middle = edges[rows, columns] + half
+    total = np.zeros(1)
+    for _ in range(_MOST_HALVINGS):
+        values = integrand(rows[:, None], middle[:, None] + half[:, None] * _NODES)
+        sums = (values @ _RULES) * half[:, None]
+        estimate = total + _sum_by_row(sums[..., 0], rows, count)
+        size = np.abs(total) + _sum_by_row(np.abs(sums[..., 0]), rows, count) + _NEGLIGIBLE
+        tail = np.abs(sums[..., 1]) + np.abs(sums[..., 2])
+        rough = (tail > tolerance * size[:, rows]).any(axis=0)
+        rough &= np.bincount(rows[rough], minlength=count)[rows] <= _MOST_UNSETTLED
+        if not rough.any():
+            break
+        total = total + _sum_by_row(sums[:, ~rough, 0], rows[~rough], count)
+        rows, middle, half = rows[rough], middle[rough], half[rough] / 2
+        middle = np.concatenate([middle - half, middle + half])
+        rows, half = np.tile(rows, 2), np.tile(half, 2)
+    return estimate
+
+
+def graded_edges(centres: Array, finest: Array, reach: Array, ratio: float = 3.0) -> Array:
+    """Return edges at each centre, and either side of it at distances from `finest` to `reach`.
+
+    `centres` has shape (centres,) or (rows, centres), and the distances have shape (rows,).
+    Each distance is `ratio` times the one before.
+    """
+    steps = max(0, int(np.ceil(np.log(np.max(reach / finest)) / np.log(ratio) - 1e-9)))
+    distances = np.minimum(finest[:, None] * ratio ** np.arange(steps + 1), reach[:, None])
+    offsets = np.hstack([-distances, np.zeros((len(finest), 1)), distances])
+    return (centres[..., None] + offsets[:, None, :]).reshape(len(finest), -1)
+
+
+def _sum_by_row(terms: Array, rows: Rows, count: int) -> Array:
+    return np.array([np.bincount(rows, function, count) for function in terms], dtype=np.float64)
