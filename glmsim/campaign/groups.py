@@ -1,0 +1,257 @@
+"""Runs gathered into one labelled array per variable, and found again in those arrays.
+
+Nothing is read until it is used, so the same groups serve to write the final file a block at a
+time and to load a campaign in progress.
+"""
+
+import functools
+import itertools
+import json
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from .hdf5 import Read, blank, deferred
+from .plan import Plan, Run
+from .record import Axes, Layout, Record, parse_layout
+from .scans import Axis
+
+Fetch = Callable[[Run], Any]
+
+# A variable up to this size is read in one go, not run by run.
+_SMALL_BYTES = 1 << 21
+
+
+def coordinate(axis: Axis) -> NDArray[Any]:
+    """The labels of an axis as numbers, or as text if any of them is text."""
+    if any(isinstance(item, str) for item in axis.labels):
+        return np.array([str(item) for item in axis.labels], dtype=object)
+    return np.array(axis.labels)
+
+
+def _per_site(dims: tuple[str, ...]) -> bool:
+    return "site" in dims or "state_byte" in dims
+
+
+def _common_axes(layouts: list[Layout], per_site: bool) -> Axes:
+    """For each dimension that the variables of one kind use, an axis that holds every run's."""
+    axes: Axes = {}
+    for layout in layouts:
+        for name, dims in layout.dims.items():
+            for dim, own in layout.axes(name).items() if _per_site(dims) == per_site else ():
+                if not np.array_equal(axes.setdefault(dim, own), own):
+                    joined = np.union1d(axes[dim], own)
+                    axes[dim] = int(joined[-1]) if isinstance(own, int) else joined
+    return axes
+
+
+def _length(axis: NDArray[Any] | int) -> int:
+    return axis if isinstance(axis, int) else len(axis)
+
+
+def _layouts(records: Mapping[Run, Record]) -> list[Layout]:
+    return list({record.layout.digest: record.layout for record in records.values()}.values())
+
+
+class AlgorithmGroups:
+    """The group of one algorithm, and its child groups of per-site arrays."""
+
+    def __init__(
+        self, plan: Plan, name: str, records: Mapping[Run, Record], errors: Mapping[Run, str]
+    ) -> None:
+        self._plan, self._name, self._errors = plan, name, errors
+        self._leading = plan.axes(name)
+        # In the order of the grid, so that the file does not depend on which run finished first.
+        slots = itertools.product(*(axis.labels for axis in self._leading))
+        runs = (plan.run_at(name, labels) for labels in slots)
+        self._records = {run: records[run] for run in runs if run in records}
+        self._layouts = _layouts(self._records)
+        self._axes: Axes = {"chain": 1} | _common_axes(self._layouts, per_site=False)
+        self._budgets: dict[Any, Any] = {}
+        for run, record in self._records.items():
+            if (last := self._last_time(record)) is not None:
+                self._budgets[run.scanned] = max(last, self._budgets.get(run.scanned, last))
+
+    def datasets(self) -> Iterator[tuple[str, xr.Dataset]]:
+        """Each group with its path in the file, the parent first."""
+        yield self._name, self._parent()
+        for n in self._plan.sizes:
+            records = {run: record for run, record in self._records.items() if run.cell.n == n}
+            layouts = _layouts(records)
+            own = _common_axes(layouts, per_site=True)
+            variables = self._variables(records, own | self._axes, n)
+            own = {dim: axis for dim, axis in own.items() if dim not in self._axes}
+            yield f"{self._name}/n={n}", xr.Dataset(variables, self._coords(own))
+
+    def _is_current(self, record: Record) -> bool:
+        return record.layout.sweeps == self._plan.sweeps(self._name)
+
+    def _last_time(self, record: Record) -> Any:
+        times = record.layout.coords.get("time")
+        return times[-1] if times is not None and len(times) and self._is_current(record) else None
+
+    def _coords(self, axes: Axes) -> dict[str, Any]:
+        notes = {name: note for layout in self._layouts for name, note in layout.notes.items()}
+        return {dim: (dim, axis, notes[dim]) for dim, axis in axes.items() if np.ndim(axis)}
+
+    def _parent(self) -> xr.Dataset:
+        plan, text, whole = self._plan, np.dtype(object), np.dtype(np.int64)
+        variables = self._variables(self._records, self._axes, None)
+        variables["status"] = self._gathered(self._status, text, {"chain": self._axes["chain"]})
+        variables["error"] = self._gathered(self._errors.get, text, {})
+        variables["seed"] = self._gathered(plan.run_seed, whole, {})
+        variables["instance_seed"] = self._gathered(lambda r: plan.instance_seed(r.cell), whole, {})
+        digests = {run: record.layout.digest for run, record in self._records.items()}
+        variables["layout"] = self._gathered(digests.get, whole, {})
+        shared = {
+            key: value
+            for layout in self._layouts[:1]
+            for key, value in layout.attrs.items()
+            if all(other.attrs.get(key) == value for other in self._layouts)
+        }
+        attrs = shared | {
+            "model": json.dumps(plan.model),
+            "settings": json.dumps(plan.algorithms[self._name]),
+            "layouts": json.dumps({layout.digest: layout.text for layout in self._layouts}),
+        }
+        leading = {axis.name: coordinate(axis) for axis in self._leading}
+        return xr.Dataset(variables, leading | self._coords(self._axes), attrs)
+
+    def _status(self, run: Run) -> Any:
+        record = self._records.get(run)
+        if record is None or not self._is_current(record):
+            return "failed" if run in self._errors else "pending"
+        status = np.full(_length(self._axes["chain"]), "", np.dtype(object))
+        status[record.layout.place("status", self._axes)] = record.read("status")
+        return status
+
+    def _variables(
+        self, records: Mapping[Run, Record], axes: Axes, n: int | None
+    ) -> dict[str, xr.Variable]:
+        """The per-site variables at one N, or all other variables if `n` is None."""
+        holders: dict[str, list[Layout]] = {}
+        for layout in _layouts(records):
+            for name, dims in layout.dims.items():
+                if _per_site(dims) == (n is not None):
+                    holders.setdefault(name, []).append(layout)
+        slots = np.prod([len(axis.labels) for axis in self._leading])
+        variables = {}
+        for name, layouts in holders.items():
+            inner = {dim: axes[dim] for dim in layouts[0].dims[name]}
+            shape = tuple(map(_length, inner.values()))
+            dtype = np.result_type(*{layout.dtypes[name] for layout in layouts})
+            full = len(records) == slots and len(layouts) == len(self._layouts)
+            full = full and all(layout.shape(name) == shape for layout in layouts)
+            # Gaps must be NaN or they would enter averages. Weights stay bytes, for their bulk.
+            if dtype.kind in "biu" and n is None and not full:
+                dtype = np.dtype(np.float64)
+            fetch = self._padded(name, dtype, inner)
+            variables[name] = self._gathered(fetch, dtype, inner, n, layouts[0].notes[name])
+        return variables
+
+    def _padded(self, name: str, dtype: np.dtype[Any], axes: Axes) -> Fetch:
+        """A function that gives a run's values of one variable on the common axes."""
+        shape = tuple(map(_length, axes.values()))
+        place = functools.cache(lambda layout: layout.place(name, axes))
+        fits = functools.cache(
+            lambda layout: all(map(np.array_equal, layout.axes(name).values(), axes.values()))
+        )
+
+        def fetch(run: Run) -> NDArray[Any] | None:
+            record = self._records.get(run)
+            if record is None or name not in record.layout.dims:
+                return None
+            if fits(record.layout):
+                return record.read(name)
+            values = np.full(shape, blank(dtype), dtype)
+            values[place(record.layout)] = record.read(name)
+            if "time" in axes and "time" in self._axes:
+                self._hold_last_value(run, np.moveaxis(values, list(axes).index("time"), 0))
+            return values
+
+        return fetch
+
+    def _hold_last_value(self, run: Run, by_time: NDArray[Any]) -> None:
+        """Extend a run that stopped early to the longest of the runs with the same settings."""
+        times: Any = self._axes["time"]
+        if (last := self._last_time(self._records[run])) is not None:
+            by_time[(times > last) & (times <= self._budgets[run.scanned])] = by_time[times == last]
+
+    def _gathered(
+        self,
+        fetch: Fetch,
+        dtype: np.dtype[Any],
+        inner: Axes,
+        n: int | None = None,
+        attrs: Mapping[str, Any] | None = None,
+    ) -> xr.Variable:
+        """A variable over the leading axes, less `n` if that is given, and the inner ones."""
+        fixed = () if n is None else (n,)
+        leading = self._leading[len(fixed) :]
+        sizes = {axis.name: len(axis.labels) for axis in leading}
+        sizes |= {dim: _length(axis) for dim, axis in inner.items()}
+
+        def read(where: tuple[Any, ...]) -> NDArray[Any]:
+            kept = tuple(slice(i, i + 1) if isinstance(i, int | np.integer) else i for i in where)
+            picks = [np.arange(size)[i] for size, i in zip(sizes.values(), kept, strict=True)]
+            values = np.full([len(pick) for pick in picks], blank(dtype), dtype)
+            labels = [[a.labels[i] for i in pick] for a, pick in zip(leading, picks, strict=False)]
+            slots = np.ndindex(values.shape[: len(leading)])
+            for slot, chosen in zip(slots, itertools.product(*labels), strict=True):
+                run = self._plan.run_at(self._name, fixed + chosen)
+                if self._plan.holds(run.cell) and (found := fetch(run)) is not None:
+                    values[slot] = (
+                        found[kept[len(leading) :]] if np.ndim(found) else np.asarray(found)[()]
+                    )
+            return values[
+                (*(0 if isinstance(i, int | np.integer) else slice(None) for i in where), ...)
+            ]
+
+        return deferred(tuple(sizes), tuple(sizes.values()), dtype, read, attrs or {})
+
+
+def group_layouts(group: xr.Dataset) -> dict[int, Layout]:
+    """The layouts of an algorithm's runs, by the number in its `layout` variable."""
+    return {
+        int(key): parse_layout(text) for key, text in json.loads(group.attrs["layouts"]).items()
+    }
+
+
+def layout_readers(layout: Layout, group: xr.Dataset, sites: xr.Dataset) -> dict[str, Read]:
+    """Readers that cut a run out of an algorithm's group and the child group for its N."""
+    axes = {str(dim): index.to_numpy() for dim, index in {**group.indexes, **sites.indexes}.items()}
+
+    def reader(name: str) -> Read:
+        per_site = _per_site(layout.dims[name])
+        variable = (sites if per_site else group).variables[name]
+        place = layout.place(name, layout.axes(name) | axes)
+        if variable.nbytes > _SMALL_BYTES:
+            return lambda where: variable[where[per_site:]].to_numpy()[place]
+        return lambda where: variable.load().data[(*where[per_site:], ...)][place]
+
+    return {name: reader(name) for name in layout.dims if name in group or name in sites}
+
+
+def stored_runs(
+    plan: Plan, name: str, groups: Mapping[str, xr.Dataset]
+) -> tuple[dict[Run, Record], dict[Run, str]]:
+    """The finished and the failed runs of one algorithm in the groups of a file."""
+    group, axes = groups[name], plan.axes(name)
+    layouts = group_layouts(group)
+
+    @functools.cache
+    def readers(number: int, n: int) -> dict[str, Read]:
+        return layout_readers(layouts[number], group, groups[f"{name}/n={n}"])
+
+    numbers, messages = group["layout"].to_numpy(), group["error"].to_numpy()
+    records, errors = {}, {}
+    for where in np.ndindex(numbers.shape):
+        run = plan.run_at(name, [axis.labels[i] for axis, i in zip(axes, where, strict=True)])
+        if number := int(numbers[where]):
+            records[run] = Record(layouts[number], readers(number, run.cell.n), where)
+        if messages[where]:
+            errors[run] = str(messages[where])
+    return records, errors

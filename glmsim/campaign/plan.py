@@ -1,0 +1,197 @@
+"""What a campaign is to compute, as its file states it: settings, grid, runs and seeds."""
+
+import itertools
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, Self
+
+from .scans import Axis, scanned_axes
+from .settings import Label, differences, digest, label
+
+# Names that a scanned parameter cannot take, because the results use them.
+_RESERVED = frozenset(
+    {"n", "alpha", "instance", "chain", "time", "site", "status", "error", "seed", "layout"}
+    | {"snapshots", "samples", "state"}
+)
+
+
+class Cell(NamedTuple):
+    """One instance: its size, the values of the model's scans, and its number."""
+
+    n: int
+    alpha: float
+    scanned: tuple[Label, ...]
+    number: int
+
+
+class Run(NamedTuple):
+    """One algorithm, with one value for each of its scans, on one instance."""
+
+    name: str
+    cell: Cell
+    scanned: tuple[Label, ...]
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        """The run's coordinate on each axis of its algorithm's group."""
+        return self.cell.n, self.cell.alpha, *self.cell.scanned, *self.scanned, self.cell.number
+
+    @property
+    def identity(self) -> list[str]:
+        """The run in words that do not depend on the grid, or on 1 being written 1.0."""
+        return [self.name, *(x if isinstance(x, str) else f"{x:.12g}" for x in self.labels)]
+
+
+#: The runs that have a result or a checkpoint, each with the sweeps that it was to make.
+Work = Mapping[Run, int | None]
+
+
+class Plan:
+    """The JSON form of a campaign, which needs none of the user's classes.
+
+    `grid` holds the seed, the kind of matrix and a list of ``points``. Each point has ``n``,
+    ``alpha``, a count of ``instances`` and, if these are the user's own, their ``checksums``.
+    """
+
+    def __init__(self, model: Any, algorithms: dict[str, Any], grid: dict[str, Any]) -> None:
+        self.model, self.algorithms, self.grid = model, algorithms, grid
+        self.points = {(point["n"], point["alpha"]): point for point in grid["points"]}
+        self.model_axes = model_axes(model)
+        taken = _RESERVED | {axis.name for axis in self.model_axes}
+        self.algorithm_axes = {
+            name: scanned_axes(setting, taken, "algorithm") for name, setting in algorithms.items()
+        }
+        sizes, alphas = zip(*self.points, strict=True)
+        most = max(point["instances"] for point in self.points.values())
+        self.sizes: tuple[int, ...] = tuple(sorted(set(sizes)))
+        self.alphas: tuple[float, ...] = tuple(sorted(set(alphas)))
+        self._numbers = tuple(range(most))
+
+    @classmethod
+    def from_attrs(cls, attrs: Mapping[Any, Any]) -> Self:
+        """Read the plan from the attributes of a file's root."""
+        return cls(*(json.loads(attrs[key]) for key in ("model", "algorithms", "grid")))
+
+    def attrs(self) -> dict[str, str]:
+        """The plan as attributes for a file's root."""
+        parts = {"model": self.model, "algorithms": self.algorithms, "grid": self.grid}
+        return {key: json.dumps(part) for key, part in parts.items()}
+
+    def axes(self, name: str) -> list[Axis]:
+        """The leading dimensions of an algorithm's results."""
+        scans = [*self.model_axes, *self.algorithm_axes[name]]
+        first = [Axis("n", self.sizes), Axis("alpha", self.alphas)]
+        return [*first, *scans, Axis("instance", self._numbers)]
+
+    def run_at(self, name: str, labels: tuple[Any, ...] | list[Any]) -> Run:
+        """The run with these coordinates."""
+        split = 2 + len(self.model_axes)
+        cell = Cell(labels[0], labels[1], tuple(labels[2:split]), labels[-1])
+        return Run(name, cell, tuple(labels[split:-1]))
+
+    def holds(self, cell: Cell) -> bool:
+        """Whether an instance is planned, and not just a slot that another N needs."""
+        return bool(cell.number < self.points.get((cell.n, cell.alpha), {}).get("instances", 0))
+
+    def cells(self) -> Iterator[Cell]:
+        """Every instance, by number first, so that a partial campaign covers the whole grid."""
+        for number in self._numbers:
+            for (n, alpha), scanned in itertools.product(self.points, choices(self.model_axes)):
+                if self.holds(cell := Cell(n, alpha, scanned, number)):
+                    yield cell
+
+    def title(self, run: Run) -> str:
+        """A run in words, for messages."""
+        pairs = zip(self.axes(run.name), run.labels, strict=True)
+        return f"{run.name!r} at " + ", ".join(f"{axis.name}={value}" for axis, value in pairs)
+
+    def runs(self, cell: Cell) -> Iterator[Run]:
+        """Every run on one instance."""
+        for name, axes in self.algorithm_axes.items():
+            for scanned in choices(axes):
+                yield Run(name, cell, scanned)
+
+    def instance_seed(self, cell: Cell) -> int:
+        """The seed of an instance. A scan of the model changes the model and nothing else."""
+        return digest(["instance", self.grid["seed"], cell.n, cell.alpha, cell.number])
+
+    def recipe(self, cell: Cell) -> dict[str, Any]:
+        """The arguments of `Model.sample` that give an instance."""
+        seed, matrix = self.instance_seed(cell), self.grid["matrix"]
+        return {"n": cell.n, "alpha": cell.alpha, "seed": seed, "matrix": matrix}
+
+    def run_seed(self, run: Run) -> int:
+        """The seed of a run, in the 32 bits that every library accepts."""
+        return digest(["run", self.grid["seed"], *run.identity]) % 2**32
+
+    def sweeps(self, name: str) -> int | None:
+        """An algorithm's number of sweeps if it has just one: the setting that may be raised."""
+        sweeps = self.algorithms[name].get("parameters", {}).get("sweeps")
+        return int(sweeps) if isinstance(sweeps, int | float) else None
+
+    def conflicts(self, earlier: "Plan", work: Work) -> list[str]:
+        """Every reason why this plan cannot hold the work that was done under an earlier one.
+
+        What was planned but never computed binds nobody, so a mistake in it can be put right.
+        """
+        if not work:
+            return []
+        found = [
+            _changed(key, earlier.grid[key], self.grid[key])
+            for key in ("seed", "matrix")
+            if earlier.grid[key] != self.grid[key]
+        ]
+        for place, old, new in differences(earlier.model, self.model, ("model",)):
+            found.append(_changed(".".join(place), old, new))
+        for name in earlier.algorithms:
+            if runs := {run: sweeps for run, sweeps in work.items() if run.name == name}:
+                found += self._algorithm_conflicts(earlier, name, runs)
+                found += self._removed_labels(earlier, name, runs)
+        found += self._instance_conflicts(earlier, work)
+        return list(dict.fromkeys(found))
+
+    def _algorithm_conflicts(self, earlier: "Plan", name: str, runs: Work) -> Iterator[str]:
+        if name not in self.algorithms:
+            yield f"the algorithm {name!r} was removed"
+            return
+        done, planned = max(sweeps or 0 for sweeps in runs.values()), self.sweeps(name)
+        for place, old, new in differences(earlier.algorithms[name], self.algorithms[name]):
+            if place != ("sweeps",) or not (planned and 0 < done <= planned):
+                yield _changed(f"{'.'.join(place) or 'the class'} of {name!r}", old, new)
+
+    def _removed_labels(self, earlier: "Plan", name: str, runs: Work) -> Iterator[str]:
+        kept = (
+            {axis.name: axis.labels for axis in self.axes(name)} if name in self.algorithms else {}
+        )
+        columns = zip(*(run.labels for run in runs), strict=True)
+        for axis, used in zip(earlier.axes(name)[:-1], columns, strict=False):
+            for value in sorted(set(used) - set(kept.get(axis.name, used)), key=str):
+                yield f"{axis.name} = {value} was removed"
+
+    def _instance_conflicts(self, earlier: "Plan", work: Work) -> Iterator[str]:
+        for n, alpha, _, number in sorted({run.cell._replace(scanned=()) for run in work}):
+            old, new = earlier.points[n, alpha], self.points.get((n, alpha), {"instances": 0})
+            if n not in self.sizes or alpha not in self.alphas:
+                continue
+            if number >= new["instances"]:
+                yield _changed(f"instances at n = {n}", old["instances"], new["instances"])
+            elif _checksum(old, number) != _checksum(new, number):
+                yield f"the instances at n = {n}, alpha = {alpha} hold other data"
+
+
+def model_axes(model: Any) -> list[Axis]:
+    """The dimensions that the scans of a model add."""
+    return scanned_axes(model, _RESERVED, "model")
+
+
+def choices(axes: list[Axis]) -> Iterator[tuple[Label, ...]]:
+    """Every combination of the labels on some axes."""
+    return itertools.product(*(axis.labels for axis in axes))
+
+
+def _changed(what: str, old: Any, new: Any) -> str:
+    return f"{what} was {label(old)} and is now {label(new)}"
+
+
+def _checksum(point: dict[str, Any], number: int) -> str | None:
+    return str(point["checksums"][number]) if "checksums" in point else None

@@ -1,0 +1,186 @@
+"""Where tasks run: on threads, on local processes, or on an executor that the user gives."""
+
+import os
+import threading
+import time
+from collections.abc import Iterable
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from typing import Any
+
+import cloudpickle
+import loky
+
+from .errors import CampaignError
+from .stopping import follow_parent
+from .tasks import Outcome, Task, work, work_elsewhere
+
+Reply = Future[list[Outcome]]
+
+_ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
+
+
+class Pool:
+    """Some workers. This base class gives each task a thread of its own."""
+
+    #: Whether tasks on one instance share its matrix, so that nothing is gained by bundling them.
+    shares_memory = True
+    #: The most seconds that a task may take, unless its state is large.
+    longest_slice = 5.0
+
+    def __init__(self, workers: int, cores: int = 1) -> None:
+        self._workers, self.cores = workers, cores
+        #: Asks tasks in this process to return at once, with their checkpoints.
+        self.stop = threading.Event()
+
+    def workers(self) -> int:
+        """How many tasks can run at once."""
+        return self._workers
+
+    def capacity(self) -> int:
+        """How many tasks to keep submitted."""
+        return self.workers()
+
+    def submit(self, task: Task) -> Reply:
+        """Start a task."""
+        reply = Reply()
+
+        def serve() -> None:
+            try:
+                reply.set_result(work(task, self.stop))
+            except BaseException as error:
+                reply.set_exception(error)
+
+        # A daemon, unlike an executor's thread, lets the process end in the middle of a long call.
+        reply.set_running_or_notify_cancel()
+        threading.Thread(target=serve, daemon=True).start()
+        return reply
+
+    def lost(self, reply: Reply, error: BaseException) -> None:
+        """Take note of a task that got no answer, or raise if no task ever will."""
+
+    def close(self, unanswered: Iterable[Reply]) -> None:
+        """Give up the tasks that are left."""
+        for reply in unanswered:
+            reply.cancel()
+
+
+class Processes(Pool):
+    """Local processes, for Python code that holds the GIL.
+
+    Each has an executor to itself, so that its death costs one task and points to the culprit.
+    """
+
+    shares_memory = False
+
+    def __init__(self, workers: int, cores: int) -> None:
+        super().__init__(workers, cores)
+        self._busy: dict[Reply, Any] = {}
+        self._idle: list[Any] = []
+        self._holding: dict[Any, str] = {}
+
+    def submit(self, task: Task) -> Reply:
+        """Start a task, if possible on the process that already has its instance."""
+        for reply in [reply for reply in self._busy if reply.done() and not reply.exception()]:
+            self._idle.append(self._busy.pop(reply))
+        self._idle.sort(key=lambda lane: self._holding[lane] == task.source.token)
+        parcel, lane = _pickled(task), self._idle.pop() if self._idle else self._new_lane()
+        try:
+            started: Reply = lane.submit(work_elsewhere, parcel)
+        except BrokenExecutor:
+            self._end(lane)
+            return self.submit(task)
+        self._busy[started], self._holding[lane] = lane, task.source.token
+        return started
+
+    def _new_lane(self) -> Any:
+        start = {"initializer": follow_parent, "initargs": (os.getpid(),)}
+        return loky.ProcessPoolExecutor(1, env=_ONE_THREAD, **start)
+
+    def _end(self, lane: Any) -> None:
+        self._holding.pop(lane, None)
+        lane.shutdown(kill_workers=True)
+
+    def lost(self, reply: Reply, error: BaseException) -> None:
+        """Drop the process. The next task starts another."""
+        self._end(self._busy.pop(reply))
+
+    def close(self, unanswered: Iterable[Reply]) -> None:
+        """Kill the processes, whose work is either saved or given up."""
+        for lane in list(self._holding):
+            self._end(lane)
+
+
+class Borrowed(Pool):
+    """The user's executor, which is left running."""
+
+    # Long enough to pay for drawing the instance again, should a task land on another worker.
+    longest_slice = 30.0
+
+    def __init__(self, executor: Any, workers: int) -> None:
+        super().__init__(workers)
+        self._executor = executor
+        self.shares_memory = isinstance(executor, ThreadPoolExecutor)
+
+    def submit(self, task: Task) -> Reply:
+        """Hand over a task."""
+        call = (work, task, self.stop) if self.shares_memory else (work_elsewhere, _pickled(task))
+        try:
+            reply: Reply = self._executor.submit(*call)
+        except Exception as error:
+            raise _unusable(error) from error
+        return reply
+
+    def lost(self, reply: Reply, error: BaseException) -> None:
+        """Give up if one death has broken the whole executor."""
+        if isinstance(error, BrokenExecutor):
+            raise _unusable(error) from error
+
+
+class Cluster(Borrowed):
+    """A Dask client, whose workers come and go."""
+
+    def __init__(self, client: Any, most: int | None) -> None:
+        # Dask would merge tasks that look alike unless told that they are not pure.
+        super().__init__(client.get_executor(pure=False), 1)
+        self._client, self._most, self._next_survey = client, most, 0.0
+
+    def workers(self) -> int:
+        """The threads that the scheduler has, asked for at most once a second."""
+        if time.monotonic() > self._next_survey:
+            self._next_survey = time.monotonic() + 1
+            try:
+                self._workers = max(sum(self._client.nthreads().values()), 1)
+            except Exception as error:
+                raise _unusable(error) from error
+        return self._most or self._workers
+
+    def capacity(self) -> int:
+        """Some tasks more than there are workers, since a backlog makes a cluster grow."""
+        return self._most or self.workers() * 5 // 4 + 1
+
+
+def borrow(executor: Any, workers: int | None, cores: int) -> Pool:
+    """The pool for a user's executor or Dask client."""
+    client = getattr(executor, "_client", executor)
+    if hasattr(client, "get_executor"):
+        return Cluster(client, workers)
+    # The interface has no public size, but the standard, loky and MPI executors all keep this one.
+    return Borrowed(executor, workers or getattr(executor, "_max_workers", None) or cores)
+
+
+def _pickled(task: Task) -> bytes:
+    try:
+        return bytes(cloudpickle.dumps(task))
+    except Exception as error:
+        names = ", ".join(dict.fromkeys(repr(job.run.name) for job in task.jobs))
+        raise CampaignError(
+            f"The model or one of {names} cannot be sent to another process ({error}). "
+            "Run with workers=1, or on a ThreadPoolExecutor."
+        ) from error
+
+
+def _unusable(error: BaseException) -> CampaignError:
+    return CampaignError(
+        f"The executor has stopped working ({type(error).__name__}: {error}). Finished runs and "
+        "checkpoints are saved: run again with a new executor to go on."
+    )

@@ -1,0 +1,197 @@
+"""One finished run: its arrays, wherever they are kept, and the layout that labels them."""
+
+import functools
+import json
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from .hdf5 import Read
+from .settings import digest
+
+Arrays = dict[str, NDArray[Any]]
+#: For each dimension its labels, or just its length if it has none.
+Axes = dict[str, NDArray[Any] | int]
+
+# What a campaign adds to a trajectory: worked out from the plan, or stored with the run.
+DERIVED = ("error", "seed", "instance_seed", "layout")
+STORED = ("instance_checksum", "computed_with", "state")
+
+
+class Layout:
+    """The names, dimensions, types and labels of a run's arrays, which most runs share.
+
+    The file pads runs to common axes, and a run's layout is what undoes that exactly.
+    """
+
+    def __init__(self, text: str) -> None:
+        content = json.loads(text)
+        self.text, self.digest = text, digest(text)
+        self.sweeps: int | None = content["sweeps"]
+        self.attrs: dict[str, Any] = content["attrs"]
+        self.sizes: dict[str, int] = content["sizes"]
+        entries = content["variables"] | content["coords"]
+        self.notes = {name: entry["attrs"] for name, entry in entries.items()}
+        self.dtypes = {name: np.dtype(entry["dtype"]) for name, entry in entries.items()}
+        self.dims = {name: tuple(entry["dims"]) for name, entry in content["variables"].items()}
+        self.coords = {
+            dim: np.array(entry["values"], entry["dtype"])
+            for dim, entry in content["coords"].items()
+        }
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        """The shape of one variable."""
+        return tuple(self.sizes[dim] for dim in self.dims[name])
+
+    def axes(self, name: str) -> Axes:
+        """The axes of one variable."""
+        return {dim: self.coords.get(dim, self.sizes[dim]) for dim in self.dims[name]}
+
+    def place(self, name: str, axes: Axes) -> tuple[Any, ...]:
+        """The index of a variable inside an array that has the given, longer axes."""
+        own = [(mine, axes[dim]) for dim, mine in self.axes(name).items()]
+        if all(_starts_with(common, mine) for mine, common in own):
+            return (*map(slice, self.shape(name)), ...)
+        return np.ix_(*(_positions(mine, common) for mine, common in own))
+
+    def admit(self, forms: dict[str, Any]) -> str | None:
+        """Add the form of each variable and axis to `forms`, or name one that has another there.
+
+        Runs can be padded to common arrays only if they agree on dimensions and on what is text.
+        """
+        own = {
+            name: (
+                self.dims.get(name),
+                self.dtypes[name].hasobject if name in self.dtypes else None,
+            )
+            for name in (*self.dims, *self.sizes)
+        }
+        clash = next((name for name, form in own.items() if forms.get(name, form) != form), None)
+        if clash is None:
+            forms.update(own)
+        return clash
+
+
+def _starts_with(axis: Any, labels: Any) -> bool:
+    return isinstance(labels, int) or np.array_equal(labels, axis[: len(labels)])
+
+
+def _positions(labels: Any, axis: Any) -> NDArray[np.intp]:
+    if isinstance(labels, int):
+        return np.arange(labels)
+    order = np.argsort(axis)
+    return np.asarray(order[np.searchsorted(axis, labels, sorter=order)])
+
+
+@functools.lru_cache(maxsize=256)
+def parse_layout(text: str) -> Layout:
+    """The layout with this text, shared by the runs that have it."""
+    return Layout(text)
+
+
+class Record(NamedTuple):
+    """A run's layout, a reader for each of its variables, and the index to give the readers."""
+
+    layout: Layout
+    readers: Mapping[str, Read]
+    where: tuple[Any, ...] = (...,)
+
+    def read(self, name: str) -> NDArray[Any]:
+        """One variable, as the run returned it."""
+        return self.readers[name](self.where).astype(self.layout.dtypes[name], copy=False)
+
+    def trajectory(self) -> xr.Dataset:
+        """The run as its algorithm returned it."""
+        layout = self.layout
+        names = [name for name in layout.dims if name not in STORED]
+        variables = {name: (layout.dims[name], self.read(name)) for name in names}
+        coords = {dim: ((dim,), values) for dim, values in layout.coords.items()}
+        labelled = {
+            name: xr.Variable(dims, values, layout.notes[name])
+            for name, (dims, values) in (variables | coords).items()
+        }
+        return with_plain_text(xr.Dataset(labelled, attrs=layout.attrs))
+
+
+def with_plain_text(data: xr.Dataset) -> xr.Dataset:
+    """Turn object arrays back into the string arrays that algorithms return."""
+    return data.assign({k: v.astype(str) for k, v in data.data_vars.items() if v.dtype == object})
+
+
+def check_name(name: Any, what: str) -> None:
+    """Refuse a name that HDF5 would not keep as it is."""
+    if not (isinstance(name, str) and name.isprintable() and name.strip(" .")) or "/" in name:
+        raise ValueError(
+            f"{name!r} cannot name {what} in an HDF5 file: use printable text without a slash."
+        )
+
+
+def storable(name: Any, variable: xr.Variable) -> NDArray[Any]:
+    """A variable's values as numbers or as an object array of text, or else an error."""
+    for part in (name, *variable.dims):
+        check_name(part, "a variable or dimension")
+    values = variable.to_numpy()
+    if values.dtype.kind in "biuf":
+        return values
+    if not all(isinstance(item, str) and "\0" not in item for item in values.flat):
+        raise TypeError(f"{name!r} holds {values.dtype}; only real numbers and text can be saved.")
+    return values.astype(str).astype(object)
+
+
+def plain_attrs(attrs: Mapping[Any, Any]) -> dict[str, Any]:
+    """Attributes as the numbers and text that HDF5 gives back unchanged."""
+
+    def plain(value: Any) -> Any:
+        value = value.item() if isinstance(value, np.generic) else value
+        if isinstance(value, int) and abs(value) < 2**63:
+            return int(value)
+        return value if isinstance(value, float) else str(value)
+
+    return {str(key): plain(value) for key, value in attrs.items()}
+
+
+def pack(
+    trajectory: Any, added: dict[str, xr.Variable], axes: Collection[str], sweeps: int | None
+) -> tuple[str, Arrays]:
+    """Split any algorithm's trajectory, with the variables added to it, into layout and arrays.
+
+    A name that the campaign needs for itself, or for one of `axes`, gains the prefix "result_".
+    """
+    if not isinstance(trajectory, xr.Dataset):
+        raise TypeError(f"run must return an xarray.Dataset, not {type(trajectory).__name__}.")
+    trajectory = _with_chains(trajectory)
+    used = {*trajectory.variables, *trajectory.dims}
+    if taken := used & {*axes, *DERIVED, *STORED}:
+        trajectory = trajectory.rename({name: f"result_{name}" for name in taken})
+    arrays: Arrays = {}
+    sizes: dict[Any, int] = {}
+    variables: dict[Any, Any] = {}
+    coords: dict[Any, Any] = {}
+    for name, variable in {**trajectory.variables, **added}.items():
+        values = storable(name, variable)
+        sizes.update(variable.sizes)
+        entry = {"dtype": values.dtype.str, "attrs": plain_attrs(variable.attrs)}
+        if name not in trajectory.dims:
+            arrays[str(name)], variables[name] = values, {**entry, "dims": variable.dims}
+        elif variable.dims == (name,) and len(np.unique(values)) == len(values):
+            coords[name] = {**entry, "values": values.tolist()}
+        else:
+            raise ValueError(f"The labels along {name!r} must be distinct.")
+    layout = {"variables": variables, "coords": coords, "sizes": sizes, "sweeps": sweeps}
+    return json.dumps({**layout, "attrs": plain_attrs(trajectory.attrs)}), arrays
+
+
+def _with_chains(trajectory: xr.Dataset) -> xr.Dataset:
+    """Give a trajectory the `chain` dimension and the `status` that every analysis relies on."""
+    if "chain" not in trajectory.dims:
+        shared = {name: trajectory[name] for name in ["cost"] if name in trajectory.data_vars}
+        trajectory = trajectory.expand_dims("chain").assign(shared)
+    status = trajectory.variables.get("status", xr.Variable((), "completed"))
+    if status.dims not in [(), ("chain",)] or status.dtype.kind in "biuf":
+        raise ValueError("status must hold one word for each chain.")
+    if status.dims:
+        return trajectory
+    return trajectory.assign(status=("chain", [status.data.item()] * trajectory.sizes["chain"]))

@@ -1,0 +1,213 @@
+"""Settings as plain JSON values: how they are written, named, compared and built again.
+
+An object is ``{"class": name, "parameters": {...}}``, a scan ``{"scan": [...]}``, a dictionary
+``{"items": {...}}`` and a function ``{"function": name, "digest": ...}``.
+"""
+
+import dataclasses
+import functools
+import inspect
+import json
+import math
+from collections.abc import Iterator, Mapping
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+import xxhash
+
+import glmsim
+
+from ..description import Description, Scan
+
+Label = bool | int | float | str
+Place = tuple[str, ...]
+
+_BUILT_IN = "glmsim."
+_LONGEST_LABEL = 60
+# A larger array is data, not a setting, and is stored as its digest.
+_LARGEST_ARRAY = 100_000
+
+
+def digest(value: Any) -> int:
+    """A 63-bit hash of a JSON value that is the same in every process."""
+    return xxhash.xxh3_64_intdigest(json.dumps(value).encode()) >> 1
+
+
+def canonical(value: Any) -> Any:
+    """Drop the rounding noise of a float, so that 1.6000000000000005 is 1.6."""
+    return float(f"{value:.12g}") if isinstance(value, float) else value
+
+
+def parameters(value: object) -> dict[str, Any]:
+    """The fields of a dataclass, or the attributes of any other object."""
+    if dataclasses.is_dataclass(value):
+        return {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
+    state: Any = object.__getstate__(value)
+    parts = state if isinstance(state, tuple) else [state]
+    return {name: item for part in parts for name, item in (part or {}).items()}
+
+
+def describe(value: Any, within: tuple[int, ...] = ()) -> Any:
+    """Write any setting as a JSON value that changes when the setting does."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"float": str(value)}
+    if value is None or isinstance(value, Label):
+        return value
+    if id(value) in within:
+        return {"text": "..."}
+    inner = functools.partial(describe, within=(*within, id(value)))
+    match value:
+        case Scan():
+            return {"scan": [canonical(inner(item)) for item in value.values]}
+        case list() | tuple() | range():
+            return [inner(item) for item in value]
+        case set() | frozenset():
+            return sorted(map(inner, value), key=json.dumps)
+        case Mapping():
+            return {"items": {str(key): inner(value[key]) for key in sorted(value, key=str)}}
+        case ModuleType() | type():
+            return {"text": value.__name__}
+        case _ if ingredients := _ingredients(value):
+            name = getattr(value, "__name__", type(value).__name__)
+            return {"function": name, "digest": digest(inner(ingredients))}
+        case _ if hasattr(value, "__array__") and not dataclasses.is_dataclass(value):
+            array = np.asarray(value)
+            if array.size <= _LARGEST_ARRAY or array.dtype.hasobject:
+                return inner(array.tolist())
+            return {"text": f"array{array.shape} {xxhash.xxh3_64_hexdigest(array.tobytes())}"}
+    return _describe_object(value, {k: inner(v) for k, v in _public_state(value).items()})
+
+
+def _public_state(value: Any) -> dict[str, Any]:
+    """An object's parameters, unless it is a value that pickles in a way of its own (a path)."""
+    kind: Any = type(value)
+    return parameters(value) if kind.__reduce__ is object.__reduce__ else {}
+
+
+def _describe_object(value: Any, described: dict[str, Any]) -> dict[str, Any]:
+    kind: Any = type(value)
+    printable = kind.__repr__ is not object.__repr__ and not dataclasses.is_dataclass(value)
+    if not described and printable and " at 0x" not in repr(value):
+        return {"text": repr(value)}
+    # No module is named: a class may move, or run as ``__main__`` one day and imported the next.
+    prefix = _BUILT_IN if kind.__module__.startswith(_BUILT_IN) else ""
+    return {"class": prefix + kind.__name__, "parameters": described}
+
+
+def _ingredients(function: Any) -> list[Any]:
+    """What decides the values of a function: its code and everything that the code reads."""
+    if isinstance(function, functools.partial):
+        return [function.func, function.args, function.keywords]
+    if inspect.ismethod(function):
+        return [function.__func__, function.__self__]
+    if isinstance(function, CodeType):
+        return [function.co_code.hex(), function.co_consts, function.co_names]
+    if not isinstance(function, FunctionType):
+        return [function.__wrapped__] if hasattr(function, "__wrapped__") else []
+    read = {
+        name: function.__globals__[name]
+        for name in _names(function.__code__)
+        if name in function.__globals__
+    }
+    for name, item in read.items():
+        # A library's functions count by name, or every upgrade would look like a new setting.
+        if inspect.isroutine(item) and item.__module__ != function.__module__:
+            read[name] = item.__name__
+    cells = [cell.cell_contents for cell in function.__closure__ or ()]
+    return [function.__code__, function.__defaults__, function.__kwdefaults__, cells, read]
+
+
+def _names(code: CodeType) -> set[str]:
+    nested = (_names(item) for item in code.co_consts if isinstance(item, CodeType))
+    return set(code.co_names).union(*nested)
+
+
+def is_built_in(setting: Any) -> bool:
+    """Whether a setting is an object of one of glmsim's own classes."""
+    return isinstance(setting, dict) and setting.get("class", "").startswith(_BUILT_IN)
+
+
+def _built_in_class(setting: Any) -> Any:
+    """The class of a setting if it is one of glmsim's descriptions. Nothing else is looked up."""
+    if is_built_in(setting):
+        for module in (glmsim, glmsim.priors, glmsim.channels):
+            found = getattr(module, setting["class"].removeprefix(_BUILT_IN), None)
+            if isinstance(found, type) and issubclass(found, Description):
+                return found
+    return None
+
+
+def _defaults(setting: Any) -> dict[str, Any]:
+    kind = _built_in_class(setting)
+    fields = dataclasses.fields(kind) if kind else ()
+    return {f.name: describe(f.default) for f in fields if f.default is not dataclasses.MISSING}
+
+
+def build(setting: Any) -> Any:
+    """The object that a setting describes, if it is made of glmsim's own classes."""
+    if isinstance(setting, list):
+        return tuple(map(build, setting))
+    if not isinstance(setting, dict):
+        return setting
+    if "float" in setting:
+        return float(setting["float"])
+    if kind := _built_in_class(setting):
+        return kind(**{name: build(item) for name, item in setting["parameters"].items()})
+    raise ValueError(
+        f"{label(setting)} is not part of glmsim, and a file holds no code to rebuild it from."
+    )
+
+
+def text(setting: Any) -> str:
+    """A setting as it would be typed, leaving out glmsim's defaults."""
+    match setting:
+        case list():
+            return f"[{', '.join(map(text, setting))}]"
+        case {"scan": values}:
+            return f"Scan({text(values)})"
+        case {"class": name, "parameters": given}:
+            defaults = _defaults(setting)
+            shown = [
+                f"{key}={text(item)}"
+                for key, item in given.items()
+                if key not in defaults or item != defaults[key]
+            ]
+            return f"{name.removeprefix(_BUILT_IN)}({', '.join(shown)})"
+        case {"function": name, "digest": number}:
+            return f"{name} #{number:x}"
+        case {"text": words} | {"float": words}:
+            return str(words)
+        case {"items": items}:
+            return "{" + ", ".join(f"{key!r}: {text(item)}" for key, item in items.items()) + "}"
+    return repr(canonical(setting))
+
+
+def label(setting: Any) -> Label:
+    """A setting as a coordinate: itself if it is a number or a string, or else a short text."""
+    if isinstance(setting, Label):
+        return setting
+    if isinstance(setting, dict) and "float" in setting:
+        return float(setting["float"])
+    words = text(setting)
+    return words if len(words) <= _LONGEST_LABEL else f"{words[:40]}... #{digest(words):x}"
+
+
+def differences(old: Any, new: Any, place: Place = ()) -> Iterator[tuple[Place, Any, Any]]:
+    """Where two settings differ, with both values. The values in two scans are not compared."""
+    match old, new:
+        case {"scan": _}, {"scan": _}:
+            pass
+        case {"class": name, "parameters": before}, {"class": other, "parameters": after} if (
+            name == other
+        ):
+            # A field that a release adds has a default which behaves as the class did without it.
+            defaults = _defaults(new) if before.keys() != after.keys() else {}
+            for key in before | after:
+                absent = defaults.get(key, {"text": "absent"})
+                pair = before.get(key, absent), after.get(key, absent)
+                yield from differences(*pair, (*place, key))
+        case _ if old != new:
+            yield place, old, new

@@ -1,0 +1,211 @@
+"""What a worker does: advance the runs on one instance for a bounded time, touching no file."""
+
+import copy
+import functools
+import io
+import threading
+import time
+import traceback
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+import cloudpickle
+import llvmlite.binding
+import numpy as np
+import threadpoolctl
+import xarray as xr
+
+from ..compiled.threads import limit_threads
+from ..model import Instance, Model
+from ..trajectory import Algorithm, Resumable, State
+from .plan import Run
+from .record import Arrays, pack
+
+# A kernel cannot be interrupted, so it returns to Python this often.
+_STEP_SECONDS = 0.2
+
+_last = threading.local()
+
+
+class Checkpoint(NamedTuple):
+    """A run's state as the bytes of an .npz file, its instance's checksum, and the share done."""
+
+    state: bytes
+    checksum: str
+    progress: float = 0.0
+
+
+class Finished(NamedTuple):
+    """A finished run, as `pack` gives it."""
+
+    layout: str
+    arrays: Arrays
+
+
+class Job(NamedTuple):
+    """A run that remains to be done, from its seed or from a checkpoint."""
+
+    run: Run
+    algorithm: Algorithm
+    seed: int
+    sweeps: int | None
+    axes: tuple[str, ...]
+    checkpoint: Checkpoint | None
+
+
+@dataclass
+class Source:
+    """How to get an instance. Threads that share a source share one draw.
+
+    `checksum` is what earlier runs saw, and `token` tells a process that it has the instance.
+    """
+
+    token: str
+    model: Model
+    recipe: dict[str, Any] | Instance
+    checksum: str | None
+    _drawn: Instance | None = None
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Source, (self.token, self.model, self.recipe, self.checksum)
+
+    def instance(self) -> Instance:
+        """The instance, drawn on first use."""
+        with self._lock:
+            if self._drawn is None and isinstance(own := self.recipe, Instance):
+                self._drawn = Instance(own.matrix, own.y, self.model, own.teacher)
+            elif self._drawn is None and isinstance(self.recipe, dict):
+                self._drawn = self.model.sample(**self.recipe)
+            assert self._drawn is not None
+            return self._drawn
+
+
+class Task(NamedTuple):
+    """Some jobs on one instance, and the seconds and the threads that they may take."""
+
+    source: Source
+    jobs: list[Job]
+    seconds: float = 0.0
+    threads: int = 1
+
+
+#: What became of a job: it finished, it was paused, or it failed with this text.
+Outcome = Finished | Checkpoint | str
+
+
+def work(task: Task, stop: threading.Event | None = None) -> list[Outcome]:
+    """Take the jobs in turn until time is up or `stop` is set. Return an outcome for each begun."""
+    stop, outcomes = stop or threading.Event(), list[Outcome]()
+    with limit_threads(task.threads):
+        try:
+            instance = task.source.instance()
+        except Exception as error:
+            return [explain(error)] * len(task.jobs)
+        deadline = time.monotonic() + task.seconds
+        for job in task.jobs:
+            try:
+                check_same_instance(instance, task.source.checksum)
+                outcomes.append(_advance(job, instance, deadline, stop))
+            except (Exception, SystemExit) as error:
+                outcomes.append(explain(error))
+            if stop.is_set() or time.monotonic() >= deadline:
+                break
+    return outcomes
+
+
+def work_elsewhere(parcel: bytes) -> list[Outcome]:
+    """Do a pickled task in another process, keeping its instance while jobs on it remain.
+
+    The task travels as cloudpickle's bytes so that classes and functions from a script or a
+    notebook get through any executor.
+    """
+    task: Task = cloudpickle.loads(parcel)
+    kept = vars(_last).pop("source", None)
+    if kept and kept.token == task.source.token:
+        task = task._replace(source=kept)
+    del kept
+    with _thread_pools().limit(limits=1):
+        outcomes = work(task)
+    if len(outcomes) < len(task.jobs) or isinstance(outcomes[-1], Checkpoint):
+        _last.source = task.source
+    return outcomes
+
+
+@functools.cache
+def _thread_pools() -> threadpoolctl.ThreadpoolController:
+    return threadpoolctl.ThreadpoolController()
+
+
+def explain(error: BaseException) -> str:
+    """An error in one line, followed by its traceback."""
+    words = " ".join(str(error).split())
+    return f"{type(error).__name__}: {words}\n\n{''.join(traceback.format_exception(error))}"
+
+
+def check_same_instance(instance: Instance, checksum: str | None) -> None:
+    """Raise if an instance is not the one that earlier runs saw."""
+    if checksum and checksum != instance.checksum:
+        raise ValueError(
+            f"The instance now has checksum {instance.checksum}, but earlier runs saw {checksum}: "
+            "the code that draws it has changed, or this CPU rounds differently."
+        )
+
+
+def _advance(job: Job, instance: Instance, deadline: float, stop: threading.Event) -> Outcome:
+    # A user's object may keep state, such as a fitted model, which must not reach other runs.
+    algorithm = copy.deepcopy(job.algorithm)
+    if not is_resumable(type(algorithm)):
+        return _finished(job, instance, algorithm.run(instance, seed=job.seed), None)
+    sliced: Any = algorithm
+    if job.checkpoint:
+        check_same_instance(instance, job.checkpoint.checksum)
+        state = _decode(job.checkpoint.state)
+    else:
+        state = sliced.start(instance, job.seed)
+    while not sliced.finished(state):
+        state = sliced.advance(instance, state, _STEP_SECONDS)
+        if (stop.is_set() or time.monotonic() >= deadline) and not sliced.finished(state):
+            return Checkpoint(_encode(state), instance.checksum, float(sliced.progress(state)))
+    final = _encode(state) if sliced.continues(sliced) else None
+    return _finished(job, instance, sliced.finish(instance, state), final)
+
+
+def is_resumable(kind: type) -> bool:
+    """Whether runs of a class can be sliced.
+
+    A subclass that overrides `run` alone cannot: slices would pass over what it added.
+    """
+    if not issubclass(kind, Resumable):
+        return False
+    first = next(base for base in kind.__mro__ if {"run", "advance"} & vars(base).keys())
+    return "advance" in vars(first) or first.__module__.startswith("glmsim.")
+
+
+def _finished(job: Job, instance: Instance, trajectory: Any, state: bytes | None) -> Finished:
+    added = {
+        "instance_checksum": xr.Variable((), instance.checksum),
+        "computed_with": xr.Variable((), _computed_with()),
+    }
+    if state is not None:
+        added["state"] = xr.Variable("state_byte", np.frombuffer(state, np.uint8))
+    return Finished(*pack(trajectory, added, job.axes, job.sweeps))
+
+
+@functools.cache
+def _computed_with() -> str:
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("glmsim", "numpy", "numba"))
+    machine = llvmlite.binding.get_process_triple().partition("-")[0]
+    return f"{libraries}, {machine} {llvmlite.binding.get_host_cpu_name()}"
+
+
+def _encode(state: State) -> bytes:
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **dict(sorted(state.items())))
+    return buffer.getvalue()
+
+
+def _decode(state: bytes) -> State:
+    with np.load(io.BytesIO(state), allow_pickle=False) as arrays:
+        return dict(arrays)
