@@ -73,7 +73,10 @@ class Course:
             step = position - earlier
             settled = self._settled(step, position)
             vanished = size < _VANISHED * start_size and _surprise(response).mean() > 1e-3
-            if vanished or (settled and self._contradicted(beliefs, response)):
+            contradicted = settled and self._contradicted(beliefs)
+            if contradicted and self._adaptive and 0.2 < self.rate < 1:
+                return False  # an oscillation, not the data, may have led here
+            if vanished or contradicted:
                 self.status = "diverged"
             elif settled:
                 self.status = "converged"
@@ -85,23 +88,30 @@ class Course:
             self.rate = self._damper.rate
 
     def _respond(self, beliefs: Beliefs) -> Response:
-        """Evaluate the channel. The floor on V acts as a little noise; reaction terms ignore it."""
-        channel = self._instance.model.channel
-        floor = _RESOLUTION * (_size(beliefs) if channel.noiseless else beliefs.V.mean())
-        V = np.maximum(beliefs.V, max(floor, self._one_weight, 1e-300))
-        log_z, g, curvature = channel.evaluate("tilted", self._instance.y, beliefs.omega, V)
-        return Response(log_z, g, -curvature, V)
+        """Evaluate the channel. What is added to V acts as noise, and is no part of a reaction."""
+        scale = _size(beliefs) if self._instance.model.channel.noiseless else beliefs.V.mean()
+        V = np.maximum(beliefs.V + _RESOLUTION * scale, self._one_weight)
+        return _response(self._instance, beliefs.omega, V)
 
     def _settled(self, step: Array, position: Array) -> bool:
         """Test the weights as they are, and by their effect on z, since scales may be uneven."""
         excess = np.square(step) - np.square(self._tolerance * self.rate * position)
         return bool(excess.sum() < 0 and (excess * self._sensitivity).sum() <= 0)
 
-    def _contradicted(self, beliefs: Beliefs, response: Response) -> bool:
+    def _contradicted(self, beliefs: Beliefs) -> bool:
         """Return whether the weights have become certain, yet break a hard constraint."""
-        certain = beliefs.V.mean() < max(self._one_weight, 1e3 * _RESOLUTION * _size(beliefs))
-        hard = self._instance.model.channel.noiseless
-        return bool(hard and certain and _surprise(response).max() > _CONTRADICTION)
+        resolution = _RESOLUTION * _size(beliefs)
+        certain = beliefs.V.mean() < max(self._one_weight, 1e3 * resolution)
+        if not (certain and self._instance.model.channel.noiseless):
+            return False
+        response = _response(self._instance, beliefs.omega, beliefs.V + resolution)
+        return bool(_surprise(response).max() > _CONTRADICTION)
+
+
+def _response(instance: Instance, omega: Array, V: Array) -> Response:
+    V = np.maximum(V, 1e-300)
+    log_z, g, curvature = instance.model.channel.evaluate("tilted", instance.y, omega, V)
+    return Response(log_z, g, -curvature, V)
 
 
 def _one_weight_of_variance(instance: Instance, power: Array) -> float:

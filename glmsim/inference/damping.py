@@ -36,13 +36,15 @@ class Damper:
             self._steps = []
 
     def _reverses(self, step: Array, last: Array) -> bool:
-        if len(self._steps) < 2:
+        if len(self._steps) < 2 / self.rate:
             return False
         before, now = self._steps[-2:]
-        return now > 0.8 * before and _dot(step, last) < -0.6 * (before * now) ** 0.5
+        persists = now > 0.8 * max(self._steps[-3:-1])
+        return persists and _dot(step, last) < -0.6 * (before * now) ** 0.5
 
     def _circles(self) -> bool:
-        persists = self._steps[-1] > 0.3 * self._steps[0]
+        half = len(self._steps) // 2
+        persists = sum(self._steps[-half:]) > 0.5 * sum(self._steps[:half])
         return persists and _dot(self._distance, self._distance) < 0.5 * sum(self._steps)
 
 

@@ -68,16 +68,17 @@ class Full:
     def _match_labels(self, response: Response) -> Array:
         # A label that widens its cavity would need a negative precision. Such labels get next to
         # none, and the others give up as much, which keeps the total right.
-        gain = response.V * response.d
+        V = np.maximum(self.beliefs.V, response.V / _SHARPEST)
+        gain = V * response.d
         positive = np.maximum(gain, 0)
         if positive.any():
             positive *= max(gain.sum(), 0) / positive.sum()
-        A = np.maximum(positive / np.maximum(1 - positive, 1 / _SHARPEST), 1e-12) / response.V
-        return np.stack([A, A * (self.beliefs.omega + response.V * response.g) + response.g])
+        A = np.maximum(positive / np.maximum(1 - positive, 1 / _SHARPEST), 1e-12) / V
+        return np.stack([A, A * (self.beliefs.omega + V * response.g) + response.g])
 
     def _match_weights(self, A: Array, B: Array, mean: Array, variance: Array) -> Array:
         # Where a weight hesitates between two modes, a positive precision matches its mean only.
-        least = np.minimum(A, 1 / self._prior.moments[1])
+        least = np.clip(1 / self._prior.moments[1], A / _SHARPEST, A)
         precision = np.maximum(1 / self._sharpened(variance, A) - A, least)
         return np.stack([precision, mean * (A + precision) - B])
 

@@ -61,7 +61,7 @@ class GAMP(Description):
         Whether to keep the means and variances of every iteration.
     """
 
-    iterations: int = 500
+    iterations: int = 1000
     tolerance: float = 1e-6
     damping: float | None = None
     start: str | ArrayLike = "prior"

@@ -20,7 +20,7 @@ from .smoothing import smoothed_loss
 from .start import checked_start, start_name, starting_moments
 
 #: Where none is given. For sign labels near α = 1.6, these gave the best overlap with the teacher.
-DEFAULT_TEMPERATURES = {"likelihood": 1.0, "step": 0.5, "hinge": 0.2, "squared_hinge": 0.05}
+DEFAULT_TEMPERATURES = {"likelihood": 1.0, "step": 0.6, "hinge": 0.2, "squared_hinge": 0.12}
 
 _SMALLEST_RATE = 2.0**-30
 _VARIANCE_FLOOR = 1e-10  # relative to V for unbiased weights
@@ -47,7 +47,7 @@ class MeanField(Description):
         The cosine with the teacher that defines ``recovery_time``.
     """
 
-    iterations: int = 500
+    iterations: int = 1000
     temperature: float | None = None
     loss: str | None = None
     tolerance: float = 1e-6

@@ -35,7 +35,8 @@ class Passes:
     """
 
     def __init__(self, matrix: Matrix, dtype: DTypeLike, centre: Array | None = None) -> None:
-        self.matrix, self.centre = matrix, centre
+        self.matrix = matrix
+        self._centre = np.zeros(matrix.n) if centre is None else centre
         self._chunks = _chunks(matrix.n, matrix.m)
         width = padded(matrix.m)
         self._inputs = aligned_zeros((2, width), dtype)
@@ -46,12 +47,12 @@ class Passes:
         """Return the rows Fᵀ g and (F²)ᵀ d."""
         self._load(g, d)
         sites = np.empty((2, self.matrix.n))
-        self._run(_gather, self.centre, sites)
+        self._run(_gather, self._centre, sites)
         return sites
 
     def scatter(self, a: Array, v: Array) -> Array:
         """Return the rows F a and F² v."""
-        self._run(_scatter, self.centre, np.stack([a, v]))
+        self._run(_scatter, self._centre, np.stack([a, v]))
         return self._total()
 
     def sweep(self, g: Array, d: Array, prior: Prior, sites: Array, rate: float) -> Array:
@@ -148,11 +149,11 @@ def _scatter_group(group: Any, centre: Any, m: int, a: Any, v: Any, z: Array, V:
 @kernel
 def _gather(
     columns: Columns, m: int, start: int, stop: int, inputs: Array, sums: Array, scratch: Array,
-    centre: Array | None, sites: Array,
+    centre: Array, sites: Array,
 ) -> None:  # fmt: skip
     for first in range(start, stop, _GROUP):
         group = _group(columns, first, stop, scratch)
-        shift = None if centre is None else _four(centre, first, stop, inputs)
+        shift = _four(centre, first, stop, inputs)
         linear, square = _gather_group(group, shift, m, inputs[0], inputs[1])
         for k in range(min(_GROUP, stop - first)):
             sites[0, first + k], sites[1, first + k] = linear[k], square[k]
@@ -161,11 +162,11 @@ def _gather(
 @kernel
 def _scatter(
     columns: Columns, m: int, start: int, stop: int, inputs: Array, sums: Array, scratch: Array,
-    centre: Array | None, sites: Array,
+    centre: Array, sites: Array,
 ) -> None:  # fmt: skip
     for first in range(start, stop, _GROUP):
         group = _group(columns, first, stop, scratch)
-        shift = None if centre is None else _four(centre, first, stop, sums)
+        shift = _four(centre, first, stop, sums)
         a, v = _four(sites[0], first, stop, sums), _four(sites[1], first, stop, sums)
         _scatter_group(group, shift, m, a, v, sums[0], sums[1])
 

@@ -1,5 +1,7 @@
 """Labels for new examples, and how often they are wrong."""
 
+from typing import NamedTuple
+
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
@@ -13,7 +15,6 @@ from .beliefs import Beliefs, Response
 from .passes import Array
 
 _BLOCK = 2**20  # entries of a temporary array
-_TINY = 1e-200  # stands for a variance of zero
 _TIE = 1e-12  # a label's mean this close to zero favours neither class
 
 
@@ -35,12 +36,12 @@ def predict(model: Model, trajectory: xr.Dataset, F: ArrayLike) -> xr.Dataset:
     Returns
     -------
     xarray.Dataset
-        Over ``example``: ``label_mean``; ``label``, which for two classes is the likelier of ±1
-        and otherwise the mean; and for two classes the ``probability`` of +1.
+        Over ``example``: ``label_mean`` and ``label_variance``; ``label``, which for two classes
+        is the likelier of ±1 and otherwise the mean; and for two classes the ``probability`` of +1.
     """
     run = _one_run(model, trajectory)
-    means = _label_means(model.channel, _new_examples(F, run), run)
-    variables = {"label_mean": means, "label": means}
+    means, variances = _label_moments(model.channel, _new_examples(F, run), run)
+    variables = {"label_mean": means, "label_variance": variances, "label": means}
     if model.channel.binary:
         variables |= {"label": np.where(means > -_TIE, 1.0, -1.0), "probability": (1 + means) / 2}
     return xr.Dataset({name: ("example", values) for name, values in variables.items()})
@@ -59,7 +60,7 @@ def prediction_error(
     labels = clean_labels("y", y, model.channel, len(examples))
 
     def error(state: xr.Dataset) -> float:
-        return _error(model.channel, labels, _label_means(model.channel, examples, state))
+        return _error(model.channel, labels, _label_moments(model.channel, examples, state)[0])
 
     if "variance_snapshots" not in run or "time" not in run.dims:
         return xr.DataArray(error(run), name="test_error")
@@ -113,21 +114,22 @@ class FreshExamples:
         along = (mean * self._direction).mean()
         across = np.sqrt(np.square(mean - along * self._direction).mean())
         z = along * self._along + across * self._across
-        return _error(self._channel, self._labels, _label_mean(self._channel, z, variance.mean()))
+        means, _ = self._channel.label_moments(z, np.full_like(z, variance.mean()))
+        return _error(self._channel, self._labels, means)
 
 
 def leave_one_out_error(instance: Instance, beliefs: Beliefs, response: Response) -> float | None:
     """Return the error of predicting each label from all others (Opper and Winther, 1996).
 
-    GAMP's ω and V are just such a prediction. None means that the channel has no `label_mean`.
+    GAMP's ω and V are just such a prediction. A channel without label moments gives None.
     """
     channel = instance.model.channel
     if channel.binary:
         # Z is the probability given to the true label, so ln 2Z has the sign of y · mean.
         return _share_wrong(response.log_z + np.log(2))
-    if not hasattr(channel, "label_mean"):
+    if not channel.discrete and type(channel).label_moments is Channel.label_moments:
         return None
-    return _error(channel, instance.y, _label_mean(channel, beliefs.omega, beliefs.V))
+    return _error(channel, instance.y, channel.label_moments(beliefs.omega, beliefs.V)[0])
 
 
 def _one_run(model: Model, trajectory: xr.Dataset) -> xr.Dataset:
@@ -156,45 +158,49 @@ def _new_examples(F: ArrayLike, run: xr.Dataset) -> Array:
     return examples
 
 
-def _label_means(channel: Channel, F: Array, run: xr.Dataset) -> Array:
-    """Return each example's label mean, averaged over chains, a block of examples at a time."""
+def _label_moments(channel: Channel, F: Array, run: xr.Dataset) -> Array:
+    """Return two rows: the mean and the variance of each example's label, with chains pooled."""
     chains = [_posterior(run.isel(chain=k)) for k in range(run.sizes["chain"])]
-    step = max(1, _BLOCK // max(F.shape[1], *(len(chain[0]) for chain in chains)))
-    means = np.zeros(len(F))
+    step = max(1, _BLOCK // max(F.shape[1], sum(len(chain.centres) for chain in chains)))
+    moments = np.empty((2, len(F)))
     for start in range(0, len(F), step):
         block = np.asarray(F[start : start + step], np.float64)
-        for centres, diagonal, root, signs in chains:
-            V = np.square(block) @ diagonal + np.square(block @ root.T) @ signs
-            means[start : start + step] += _label_mean(channel, centres @ block.T, V).mean(axis=0)
-    return means / len(chains)
+        parts = [channel.label_moments(*chain.preactivations(block)) for chain in chains]
+        means, variances = np.concatenate(parts, axis=1)
+        moments[:, start : start + step] = means.mean(0), variances.mean(0) + means.var(0)
+    return moments
 
 
-def _posterior(chain: xr.Dataset) -> tuple[Array, Array, Array, Array]:
-    """Return the centres of a mixture of Gaussians, with covariance diagonal + rootᵀ signs root."""
+class _Mixture(NamedTuple):
+    """Gaussians at several centres, each with the covariance diagonal + rootᵀ signs root."""
+
+    centres: Array
+    diagonal: Array
+    root: Array
+    signs: Array
+
+    def preactivations(self, F: Array) -> tuple[Array, Array]:
+        """Return the mean and the variance of z, for each centre and example."""
+        omega = self.centres @ F.T
+        V = np.einsum("mi,mi,i->m", F, F, self.diagonal) + np.square(F @ self.root.T) @ self.signs
+        return omega, np.broadcast_to(np.maximum(V, 0), omega.shape)
+
+
+def _posterior(chain: xr.Dataset) -> _Mixture:
+    """Return what one chain knows of the weights."""
     n = chain.sizes["site"]
     variance, modes, signs = np.zeros(n), np.zeros((0, n)), np.zeros(0)
     if "samples" in chain:
         samples = chain.samples.transpose("sample", "site").values
         if (drawn := np.isfinite(samples).all(axis=1)).any():
-            return samples[drawn].astype(np.float64), variance, modes, signs
+            return _Mixture(samples[drawn].astype(np.float64), variance, modes, signs)
     if "variance" in chain:
         variance = chain["variance"].values
     if "covariance_modes" in chain:
         modes = np.nan_to_num(chain.covariance_modes.transpose("mode", "site").values)
         signs = np.nan_to_num(chain.covariance_signs.values)
     root = modes * np.sqrt(variance)
-    return chain.estimate.values[None], variance - signs @ np.square(root), root, signs
-
-
-def _label_mean(channel: Channel, omega: Array, V: ArrayLike) -> Array:
-    """Return E y for a pre-activation of mean ω and variance V."""
-    V = np.maximum(V, 0)
-    if not channel.binary:
-        return channel.evaluate("label_mean", omega, V)
-    # A certain z of exactly 0 has the sign +1, as if it lay many deviations above the threshold.
-    omega = np.where((V == 0) & (omega == 0), 1e-50, omega)
-    log_z = channel.evaluate("tilted", 1.0, omega, np.maximum(V, _TINY))[0]
-    return np.asarray(2 * np.exp(log_z) - 1)
+    return _Mixture(chain.estimate.values[None], variance - signs @ np.square(root), root, signs)
 
 
 def _error(channel: Channel, labels: Array, means: Array) -> float:
