@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from .. import checks
@@ -15,6 +14,7 @@ from ..description import Description
 from ..model import Instance, Model
 from ..model.model import MATRICES
 from ..trajectory import Algorithm
+from .files import full_path
 from .grid import by_point, drawn_grid
 from .launch import Options, launch
 from .plan import Plan
@@ -56,7 +56,7 @@ class Campaign(Description):
     def __post_init__(self) -> None:
         # A Scan of n or alpha is just their list, not a reason to put off the checks.
         vars(self).update(self._checked())
-        self._plan()
+        self._workload()
 
     def _checked(self) -> dict[str, Any]:
         if not isinstance(self.model, Model):
@@ -92,7 +92,8 @@ class Campaign(Description):
     def _own(self) -> dict[tuple[int, float], list[Instance]]:
         return by_point(self.instances) if self.n is None else {}
 
-    def _plan(self) -> Plan:
+    def _workload(self) -> Workload:
+        # Made anew for each run, since a user's algorithm may have been changed in place.
         points: list[dict[str, Any]] = [
             {"n": n, "alpha": alpha, "instances": len(own), "checksums": [i.checksum for i in own]}
             for (n, alpha), own in self._own.items()
@@ -107,7 +108,7 @@ class Campaign(Description):
         for instance in self.instances if self._own and not plan.model_axes else ():
             if instance.model != self.model:
                 raise ValueError(f"model is {self.model}, but an instance has {instance.model}")
-        return plan
+        return Workload(plan, self.model, self.algorithms, self._own)
 
     def run(
         self,
@@ -158,5 +159,4 @@ class Campaign(Description):
             deadline=time.monotonic() + seconds,
             progress=checks.flag("progress", progress),
         )
-        workload = Workload(self._plan(), self.model, self.algorithms, self._own)
-        return launch(workload, Path(path).expanduser().resolve(), options)
+        return launch(self._workload(), full_path(path), options)

@@ -24,6 +24,11 @@ TEMPORARY_SUFFIX = ".partial"
 _SYNC_BYTES = 1 << 26
 
 
+def full_path(path: str | os.PathLike[str]) -> Path:
+    """A path with links followed, so that each file has one work folder and one lock."""
+    return Path(path).expanduser().resolve()
+
+
 class _Sink(io.FileIO):
     """A file that keeps its first write error for later, and reaches the disk as it grows."""
 

@@ -2,12 +2,11 @@
 
 import errno
 import os
-from pathlib import Path
 from typing import Any
 
 import xarray as xr
 
-from .files import HeldFile, writing
+from .files import HeldFile, full_path, writing
 from .hdf5 import read_group, write_group
 from .record import plain_attrs, storable, with_plain_text
 from .snapshot import Snapshot, file_groups, hold_files
@@ -29,15 +28,15 @@ def load(path: str | os.PathLike[str]) -> Any:
         per-site arrays for each N, such as ``results["gamp"]["n=2000"]``. For a single
         trajectory, its Dataset.
     """
-    path = Path(path).expanduser().resolve()
+    path = full_path(path)
     if path.is_file() and (held := HeldFile(path, "campaign", "trajectory")).kind == "trajectory":
         return _trajectory(held)
     return load_campaign(path)
 
 
-def load_campaign(path: Path) -> xr.DataTree:
+def load_campaign(path: str | os.PathLike[str]) -> xr.DataTree:
     """Open a campaign, and refuse any other file."""
-    if not (files := hold_files(path)):
+    if not (files := hold_files(full_path(path))):
         raise FileNotFoundError(errno.ENOENT, "No such campaign or trajectory", str(path))
     finished = files[-1].kind == "campaign"
     groups = file_groups(files[0]) if finished else Snapshot(files).groups()
@@ -62,7 +61,7 @@ def save(trajectory: xr.Dataset, path: str | os.PathLike[str], *, overwrite: boo
     """
     if not isinstance(trajectory, xr.Dataset):
         raise TypeError(f"trajectory must be an xarray.Dataset, not {type(trajectory).__name__}")
-    path = Path(path).expanduser().resolve()
+    path = full_path(path)
     if path.exists():
         if not overwrite:
             raise FileExistsError(f"{path} exists. Pass overwrite=True to replace it.")

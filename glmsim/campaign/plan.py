@@ -65,7 +65,7 @@ class Plan:
         most = max(point["instances"] for point in self.points.values())
         self.sizes: tuple[int, ...] = tuple(sorted(set(sizes)))
         self.alphas: tuple[float, ...] = tuple(sorted(set(alphas)))
-        self._numbers = tuple(range(most))
+        self._numbers = range(most)
 
     @classmethod
     def from_attrs(cls, attrs: Mapping[Any, Any]) -> Self:

@@ -12,7 +12,7 @@ class Axis(NamedTuple):
     """A dimension of the results, with the place of its scan in the settings."""
 
     name: str
-    labels: tuple[Label, ...]
+    labels: Sequence[Label]
     place: Place = ()
 
 

@@ -106,7 +106,11 @@ def _ingredients(function: Any) -> list[Any]:
     if isinstance(function, CodeType):
         return [function.co_code.hex(), function.co_consts, function.co_names]
     if not isinstance(function, FunctionType):
-        return [function.__wrapped__] if hasattr(function, "__wrapped__") else []
+        if hasattr(function, "__wrapped__"):
+            return [function.__wrapped__]
+        call = inspect.getattr_static(function, "__call__", None)
+        is_schedule = isinstance(call, FunctionType) and not hasattr(function, "run")
+        return [call, parameters(function)] if is_schedule else []
     read = {
         name: function.__globals__[name]
         for name in _names(function.__code__)

@@ -163,7 +163,7 @@ def _advance(job: Job, instance: Instance, deadline: float, stop: threading.Even
         check_same_instance(instance, job.checkpoint.checksum)
         state = _decode(job.checkpoint.state)
     else:
-        state = sliced.start(instance, job.seed)
+        state = sliced.begin(instance, job.seed)
     while not sliced.finished(state):
         state = sliced.advance(instance, state, _STEP_SECONDS)
         if (stop.is_set() or time.monotonic() >= deadline) and not sliced.finished(state):

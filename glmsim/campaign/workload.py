@@ -1,10 +1,11 @@
 """A plan joined to the user's objects: the tasks that remain, and the room that they need."""
 
-import functools
+import itertools
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from ..description import Description
 from ..model import Instance, Model
 from ..model.model import count_examples
 from ..trajectory import Algorithm
@@ -41,7 +42,9 @@ class Workload:
             for name, axes in plan.algorithm_axes.items()
             for labels in choices(axes)
         }
-        self.result_bytes = functools.cache(self._result_bytes)
+        for algorithm, each in itertools.product(self._variants.values(), self._models.values()):
+            if isinstance(algorithm, Description) and hasattr(algorithm, "check"):
+                algorithm.check(each)
 
     @property
     def releases_gil(self) -> bool:
@@ -85,7 +88,7 @@ class Workload:
             # The final state of a chain that can be continued holds its records once more.
             copies = 2 if is_resumable(type(algorithm)) and algorithm.continues(algorithm) else 1
             for (n, _), point in self.plan.points.items():
-                total += copies * point["instances"] * self.result_bytes(variant, n)
+                total += copies * point["instances"] * self._result_bytes(variant, n)
         return total * len(self._models)
 
     def memory_bytes(self) -> tuple[float, str]:
@@ -94,7 +97,7 @@ class Workload:
         return max(
             (
                 entry * n * count_examples(n, alpha)
-                + _COPIES_IN_MEMORY * self.result_bytes(variant, n),
+                + _COPIES_IN_MEMORY * self._result_bytes(variant, n),
                 f"One run of {variant[0]!r} at n = {n}, alpha = {alpha}",
             )
             for n, alpha in self.plan.points

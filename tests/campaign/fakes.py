@@ -47,7 +47,7 @@ class Walk:
     pause: float = 0.0
     log: str | None = None
 
-    def start(self, instance, seed=None):
+    def begin(self, instance, seed=None):
         return {"seed": np.array(seed), "path": np.zeros((1, instance.n))}
 
     def advance(self, instance, state, seconds):
@@ -83,7 +83,7 @@ class Walk:
         return 8 * n * (self.sweeps + 1)
 
     def run(self, instance, seed=None):
-        return self.finish(instance, self.advance(instance, self.start(instance, seed), np.inf))
+        return self.finish(instance, self.advance(instance, self.begin(instance, seed), np.inf))
 
 
 def campaign(algorithms=None, model=MODEL, **settings):

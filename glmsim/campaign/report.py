@@ -1,0 +1,71 @@
+"""A campaign in words: its settings, how far it has come, and what failed."""
+
+import collections
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from .files import full_path
+from .plan import Plan
+from .settings import text
+from .snapshot import paused_runs
+
+_MOST_FAILURES = 10
+_LONGEST_SETTING = 200
+
+
+def overview(path: Path, results: xr.DataTree) -> Iterator[tuple[str, str]]:
+    """Headings and lines that describe the campaign which was loaded from `path`."""
+    plan = Plan.from_attrs(results.attrs)
+    yield "model", text(plan.model)
+    yield "n", ", ".join(map(str, plan.sizes))
+    yield "alpha", ", ".join(f"{alpha:g}" for alpha in plan.alphas)
+    yield "instances", _instances(plan)
+    for name, setting in plan.algorithms.items():
+        words = text(setting)
+        yield (
+            "algorithm",
+            f"{name}: {words[:_LONGEST_SETTING]}{'…' * (len(words) > _LONGEST_SETTING)}",
+        )
+    yield "progress", _progress(path, plan, results)
+    yield from _failures(plan, results)
+
+
+def _instances(plan: Plan) -> str:
+    counts = dict.fromkeys((n, point["instances"]) for (n, _), point in plan.points.items())
+    if len({count for _, count in counts}) == 1:
+        words = f"{next(iter(counts))[1]} at each point"
+    else:
+        words = ", ".join(f"{count} at n = {n}" for n, count in counts)
+    if plan.grid["matrix"] is None:
+        return f"{words}, supplied by the user"
+    return f"{words}, {plan.grid['matrix']} matrices, seed {plan.grid['seed']}"
+
+
+def _progress(path: Path, plan: Plan, results: xr.DataTree) -> str:
+    counts = collections.Counter[str]()
+    for group in results.children.values():
+        counts.update(group["status"].isel(chain=0).to_numpy().flat)
+    total = counts.total() - counts[""]
+    words = f"{total - counts['pending'] - counts['failed']} of {total} runs finished"
+    words += "".join(f", {counts[key]} {key}" for key in ("pending", "failed") if counts[key])
+    if shares := [paused.progress for paused in paused_runs(full_path(path), plan).values()]:
+        words += f"; {len(shares)} checkpointed, {np.mean(shares):.0%} through on average"
+    return words
+
+
+def _failures(plan: Plan, results: xr.DataTree) -> Iterator[tuple[str, str]]:
+    """One line for each distinct error, with the first run that raised it."""
+    runs = collections.defaultdict(list)
+    for name, group in results.children.items():
+        errors, axes = group["error"].to_numpy(), plan.axes(name)
+        for where in np.argwhere(errors != ""):
+            run = plan.run_at(name, [axis.labels[i] for axis, i in zip(axes, where, strict=True)])
+            runs[errors[tuple(where)].partition("\n")[0]].append(run)
+    for error, (first, *others) in list(runs.items())[:_MOST_FAILURES]:
+        more = f" and {len(others)} more" if others else ""
+        yield "failed", f"{plan.title(first)}{more}: {error}"
+    if len(runs) > _MOST_FAILURES:
+        yield "failed", f"{len(runs) - _MOST_FAILURES} other errors, in the variable `error`"

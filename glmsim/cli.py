@@ -1,0 +1,166 @@
+"""The `glmsim` command."""
+
+import ast
+import dataclasses
+from collections.abc import Iterator
+from contextlib import contextmanager
+from inspect import signature
+from pathlib import Path
+from types import ModuleType
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.table import Table
+
+import glmsim as gs
+
+app = typer.Typer(
+    help="Samplers, message passing and theory for teacher-student generalized linear models.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+CampaignFile = Annotated[Path, typer.Argument(metavar="FILE", help="A campaign's HDF5 file.")]
+
+_DEMO_SIZE = {"n": 2000, "instances": 30, "sweeps": 3000}
+_THRESHOLDS = {
+    "information": "the teacher can be found, given unlimited time",
+    "algorithmic": "GAMP finds the teacher",
+    "stability": "the uninformative fixed point is unstable",
+}
+
+
+@contextmanager
+def _terminal() -> Iterator[Console]:
+    """A console that prints users' text as it is. A mistake ends the command with one line."""
+    try:
+        yield Console(markup=False, emoji=False, highlight=False)
+    except (ValueError, TypeError, OSError, MemoryError, gs.campaign.CampaignError) as error:
+        typer.echo(f"Error: {' '.join(str(error).split())}", err=True)
+        raise typer.Exit(1) from None
+
+
+def demo_campaign(n: int, instances: int, sweeps: int) -> "gs.Campaign":
+    """GAMP against three samplers, at an α where it finds the teacher and they stall."""
+    algorithms = {
+        "gamp": gs.GAMP(),
+        "metropolis": gs.Metropolis(sweeps=sweeps, temperature=0.13, loss="hinge"),
+        "gibbs": gs.Gibbs(sweeps=sweeps, temperature=0.13, loss="hinge"),
+        "annealing": gs.Annealing(sweeps=sweeps, loss="hinge"),
+    }
+    model = gs.Model(gs.priors.Binary(), gs.channels.Sign())
+    return gs.Campaign(model, algorithms, n=n, alpha=1.55, instances=instances)
+
+
+@app.command()
+def demo(
+    output: Annotated[
+        Path | None,
+        typer.Option(help="The HDF5 file, with the figure beside it.  [default: glmsim-demo.h5]"),
+    ] = None,
+    n: Annotated[int, typer.Option(help="The number of weights.")] = _DEMO_SIZE["n"],
+    instances: Annotated[int, typer.Option(help="How many to draw.")] = _DEMO_SIZE["instances"],
+    sweeps: Annotated[int, typer.Option(help="Each sampler's budget.")] = _DEMO_SIZE["sweeps"],
+    workers: Annotated[int | None, typer.Option(help="By default, all cores.")] = None,
+) -> None:
+    """Race GAMP against three samplers on the binary perceptron, and draw the result."""
+    size = {"n": n, "instances": instances, "sweeps": sweeps}
+    # Each size has a file of its own, since one file never mixes settings.
+    changed = "".join(f"-{key}{value}" for key, value in size.items() if value != _DEMO_SIZE[key])
+    path = output or Path(f"glmsim-demo{changed}.h5")
+    with _terminal() as console:
+        campaign = demo_campaign(**size)
+        console.print(
+            f"The binary perceptron at α = {campaign.alpha[0]}, on {instances} instances."
+        )
+        campaign.run(path, workers=workers)
+        results = gs.load(path)
+        picture = path.with_name(f"{path.name.removesuffix('.h5')}.png")
+        figure: Any = gs.plot.overlap_vs_time(results).figure
+        figure.savefig(picture.expanduser(), dpi=200)
+        console.print(gs.diagnostics.summary(results))
+        console.print(
+            "GAMP finds the teacher above α = 1.493 only as N grows without limit. This close to "
+            f"that threshold it misses about one instance in five at N = {_DEMO_SIZE['n']}."
+        )
+        console.print(f"Wrote {path} and {picture}", soft_wrap=True)
+
+
+@app.command()
+def inspect(file: CampaignFile) -> None:
+    """Show a campaign's settings, progress, failures and results, also while it runs."""
+    with _terminal() as console:
+        results = gs.campaign.load_campaign(file)
+        table = Table.grid(padding=(0, 2))
+        table.add_column(style="bold", no_wrap=True)
+        table.add_column(overflow="fold")
+        for row in gs.campaign.overview(file, results):
+            table.add_row(*row)
+        console.print(table)
+        console.print(gs.diagnostics.summary(results))
+
+
+@app.command()
+def plot(
+    file: CampaignFile,
+    output: Annotated[
+        Path | None, typer.Option(help="The folder for the figures. By default, that of FILE.")
+    ] = None,
+    extension: Annotated[str, typer.Option("--format", help="png, pdf or svg.")] = "png",
+) -> None:
+    """Draw the standard figures of a campaign."""
+    with _terminal() as console:
+        results = gs.campaign.load_campaign(file)
+        folder, drawn = output or file.parent, 0
+        for name, figure in gs.plot.standard_figures(results):
+            folder.mkdir(parents=True, exist_ok=True)
+            target = folder / f"{file.stem}-{name}.{extension}"
+            figure.savefig(target, dpi=200)
+            console.print(f"Wrote {target}", soft_wrap=True)
+            drawn += 1
+        if not drawn:
+            raise ValueError(f"{file} has no finished run with anything to draw.")
+
+
+@app.command()
+def thresholds(
+    prior: Annotated[str, typer.Option(help="Such as 'GaussBernoulli(density=0.2)'.")] = "Binary",
+    channel: Annotated[str, typer.Option(help="Such as Door or 'Probit(noise=0.1)'.")] = "Sign",
+) -> None:
+    """Print the values of α above which a model can be learnt, at large N."""
+    with _terminal() as console:
+        model = gs.Model(_parse("prior", prior, gs.priors), _parse("channel", channel, gs.channels))
+        found = gs.theory.thresholds(model)
+        console.print(f"{model.prior} with {model.channel}", soft_wrap=True)
+        for name, meaning in _THRESHOLDS.items():
+            alpha = getattr(found, name)
+            words = "none" if alpha is None else f"{alpha:.6f}  above this, {meaning}"
+            console.print(f"{name:<13}{words}", soft_wrap=True)
+        if not model.channel.has_teacher:
+            capacity = gs.theory.storage_capacity(model)
+            console.print(f"{'capacity':<13}{capacity:.6f}  above this, no weights fit the labels")
+
+
+def _parse(option: str, words: str, module: ModuleType) -> Any:
+    """Make a prior or a channel from its name, in any case, and its parameters as in Python."""
+    # The base classes are the ones whose names end in "Prior" or "Channel".
+    names = [name for name in module.__all__ if not name.lower().endswith(option)]
+    kinds = {name.lower(): getattr(module, name) for name in names}
+    name, bracket, rest = words.partition("(")
+    kind: Any = kinds.get(name.strip().lower().replace("-", "").replace("_", ""))
+    if kind is None:
+        raise ValueError(f"--{option} must be one of {', '.join(names)}, not {name!r}")
+    try:
+        call: Any = ast.parse(f"f({rest if bracket else ')'}", mode="eval").body
+        values = [ast.literal_eval(node) for node in call.args]
+        keywords = {item.arg: ast.literal_eval(item.value) for item in call.keywords}
+        signature(kind).bind(*values, **keywords)
+    except (SyntaxError, ValueError, TypeError, AttributeError):
+        form = ", ".join(f"{field.name}=..." for field in dataclasses.fields(kind))
+        raise ValueError(
+            f"--{option} must be written as '{kind.__name__}({form})' with numbers, not {words!r}"
+        ) from None
+    return kind(*values, **keywords)
