@@ -10,11 +10,15 @@ Array = NDArray[np.float64]
 Rows = NDArray[np.intp]
 Integrand = Callable[[Rows, Array], Array]
 
+#: Edges that suit a standard normal density.
+NORMAL_EDGES = np.array([-8.5, -3.0, 0.0, 3.0, 8.5])
+
 _ORDER = 16
 _NODES, _WEIGHTS = legendre.leggauss(_ORDER)
 # From values at the nodes to the integral over [-1, 1] and the last two Legendre coefficients.
 _RULES = np.column_stack([_WEIGHTS, np.linalg.inv(legendre.legvander(_NODES, _ORDER - 1))[-2:].T])
 
+_BLOCK = 256  # panels evaluated together: few enough to stay in the cache
 _NEGLIGIBLE = 1e-40
 _MOST_HALVINGS = 30
 # A sharp feature keeps one or two panels unsettled. Rounding noise keeps doubling their number.
@@ -49,8 +53,7 @@ def integrate(integrand: Integrand, edges: Array, tolerance: float = 1e-5) -> Ar
     middle = edges[rows, columns] + half
     total = np.zeros(1)
     for _ in range(_MOST_HALVINGS):
-        values = integrand(rows[:, None], middle[:, None] + half[:, None] * _NODES)
-        sums = (values @ _RULES) * half[:, None]
+        sums = _apply_rules(integrand, rows[:, None], middle[:, None], half[:, None])
         estimate = total + _sum_by_row(sums[..., 0], rows, count)
         size = np.abs(total) + _sum_by_row(np.abs(sums[..., 0]), rows, count) + _NEGLIGIBLE
         tail = np.abs(sums[..., 1]) + np.abs(sums[..., 2])
@@ -65,6 +68,43 @@ def integrate(integrand: Integrand, edges: Array, tolerance: float = 1e-5) -> Ar
     return estimate
 
 
+def average(
+    integrand: Integrand, edges: Callable[[bool], Array], source: object, tolerance: float = 1e-5
+) -> Array:
+    """Like `integrate`, where the first function is a probability density, left out of the result.
+
+    Its integral shows whether mass was missed. If so, ``edges(True)``, which are many more,
+    take the place of ``edges(False)``. Should those fail too, the error names `source`.
+    """
+    for thorough in (False, True):
+        # A formula may overflow far out in a tail, where its value carries no weight.
+        with np.errstate(all="ignore"):
+            totals = integrate(integrand, edges(thorough), tolerance)
+        missing = np.abs(1 - totals[0]).max()
+        if missing < 1e-7 and np.isfinite(totals).all():
+            return totals[1:]
+    raise ValueError(
+        f"the probabilities of {source!r} do not add up to 1 (they are off by {missing:.2g}); check "
+        "that its tilted method is normalised and does not overflow, and its atoms and kinks"
+    )
+
+
+def weighted(density: Array, *functions: Array) -> Array:
+    """Stack `density` and its products with `functions`, with zeros where any is not finite."""
+    values = np.empty((1 + len(functions), *density.shape))
+    values[0] = density
+    for product, function in zip(values[1:], functions, strict=True):
+        np.multiply(density, function, out=product)
+    if not np.isfinite(values.sum()):
+        values[:, ~np.isfinite(values).all(axis=0)] = 0
+    return values
+
+
+def normal_density(x: Array) -> Array:
+    """Return the standard normal density."""
+    return np.asarray(np.exp(-0.5 * x * x - 0.5 * np.log(2 * np.pi)))
+
+
 def graded_edges(centres: Array, finest: Array, reach: Array, ratio: float = 3.0) -> Array:
     """Return edges at each centre, and either side of it at distances from `finest` to `reach`.
 
@@ -75,6 +115,24 @@ def graded_edges(centres: Array, finest: Array, reach: Array, ratio: float = 3.0
     distances = np.minimum(finest[:, None] * ratio ** np.arange(steps + 1), reach[:, None])
     offsets = np.hstack([-distances, np.zeros((len(finest), 1)), distances])
     return (centres[..., None] + offsets[:, None, :]).reshape(len(finest), -1)
+
+
+def graded_rule(low: float, high: float, finest: float) -> tuple[Array, Array]:
+    """Return fixed nodes and weights for a smooth function that has died out at `low` and `high`.
+
+    This is the trapezoid rule in t, with ``x = finest·sinh t``: it resolves widths from `finest`
+    upwards around x = 0, and converges exponentially.
+    """
+    step = 0.1
+    first, last = np.arcsinh(low / finest) / step, np.arcsinh(high / finest) / step
+    t = step * np.arange(np.floor(first), np.ceil(last) + 1)
+    return finest * np.sinh(t), finest * step * np.cosh(t)
+
+
+def _apply_rules(integrand: Integrand, rows: Rows, middle: Array, half: Array) -> Array:
+    blocks = (slice(start, start + _BLOCK) for start in range(0, len(rows), _BLOCK))
+    sums = [integrand(rows[k], middle[k] + half[k] * _NODES) @ _RULES for k in blocks]
+    return np.concatenate(sums, axis=1) * half
 
 
 def _sum_by_row(terms: Array, rows: Rows, count: int) -> Array:

@@ -13,8 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import erfcx, log_ndtr
 
-from ..quadrature import Array
-from .rule import graded_rule
+from ..quadrature import Array, graded_rule
 
 REACH = 9.0
 """Standard deviations beyond which a Gaussian weight is below rounding."""

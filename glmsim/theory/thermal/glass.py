@@ -15,10 +15,10 @@ from functools import cache
 
 import numpy as np
 
+from ..quadrature import graded_rule
 from .examples import REACH, Loss, log_normal
 from .isotherm import SHALLOW, Isotherm
 from .roots import joint_root, peak, root
-from .rule import graded_rule
 from .solution import COLDEST, Solution
 from .weights import weight_fields
 

@@ -81,5 +81,6 @@ def trace(point: Callable[[float], Point], start: float, end: float, *, origin: 
 
     knots = np.array(sorted(known))
     dense = np.linspace(knots[:-1], knots[1:], _POINTS_PER_KNOT, endpoint=False, axis=1)
-    alpha, temperature = np.exp(spline()(np.append(dense, end))).T
-    return Line(np.append(origin, alpha), np.append(0.0, temperature))
+    # The end is exact, so that the line contains the point where it meets another.
+    alpha, temperature = np.vstack([(origin, 0.0), np.exp(spline()(dense.ravel())), point(end)]).T
+    return Line(alpha, temperature)
