@@ -1,6 +1,7 @@
 from . import campaign as campaign
 from . import diagnostics as diagnostics
 from . import plot as plot
+from . import theory as theory
 from .campaign import Campaign as Campaign
 from .campaign import load as load
 from .campaign import save as save

@@ -68,24 +68,23 @@ def integrate(integrand: Integrand, edges: Array, tolerance: float = 1e-5) -> Ar
     return estimate
 
 
-def average(
-    integrand: Integrand, edges: Callable[[bool], Array], source: object, tolerance: float = 1e-5
-) -> Array:
-    """Like `integrate`, where the first function is a probability density, left out of the result.
+def normalised(integrals: Callable[[bool], Array], source: object) -> Array:
+    """Return all of `integrals` but the first, which is a total probability and checks the rest.
 
-    Its integral shows whether mass was missed. If so, ``edges(True)``, which are many more,
-    take the place of ``edges(False)``. Should those fail too, the error names `source`.
+    Their argument says whether to use many more panels, which is tried if mass was missed.
+    Should that fail too, the error names `source`.
     """
     for thorough in (False, True):
         # A formula may overflow far out in a tail, where its value carries no weight.
         with np.errstate(all="ignore"):
-            totals = integrate(integrand, edges(thorough), tolerance)
+            totals = integrals(thorough)
         missing = np.abs(1 - totals[0]).max()
         if missing < 1e-7 and np.isfinite(totals).all():
             return totals[1:]
     raise ValueError(
-        f"the probabilities of {source!r} do not add up to 1 (they are off by {missing:.2g}); check "
-        "that its tilted method is normalised and does not overflow, and its atoms and kinks"
+        f"the probabilities of {source!r} do not add up to 1 (they are off by {missing:.2g}); "
+        "check that its tilted method is normalised and does not overflow, "
+        "and that its atoms and kinks are declared"
     )
 
 
