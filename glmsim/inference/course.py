@@ -15,6 +15,7 @@ _BLOWN_UP = 1e8  # in mean square pre-activation, relative to the start
 _VANISHED = 1e-20  # likewise
 _RESOLUTION = 1e-11  # a variance, relative to that mean square, still above float32 rounding
 _CONTRADICTION = 50.0  # squared standard deviations between a label and its prediction
+_WRONG_CLASS = 4.0  # likewise; a tie with the threshold scores 2/π
 
 
 class Course:
@@ -100,12 +101,15 @@ class Course:
 
     def _contradicted(self, beliefs: Beliefs) -> bool:
         """Return whether the weights have become certain, yet break a hard constraint."""
-        resolution = _RESOLUTION * _size(beliefs)
-        certain = beliefs.V.mean() < max(self._one_weight, 1e3 * resolution)
-        if not (certain and self._instance.model.channel.noiseless):
+        channel, resolution = self._instance.model.channel, _RESOLUTION * _size(beliefs)
+        exact = beliefs.V < 1e3 * resolution
+        certain = exact | (beliefs.V < self._one_weight)
+        if not (channel.noiseless and certain.any()):
             return False
-        response = _response(self._instance, beliefs.omega, beliefs.V + resolution)
-        return bool(_surprise(response).max() > _CONTRADICTION)
+        surprise = _surprise(_response(self._instance, beliefs.omega, beliefs.V + resolution))
+        # Weights can shrink until the resolution passes for noise, and explains wrong classes away.
+        limit = np.where(exact & channel.binary, _WRONG_CLASS, _CONTRADICTION)
+        return bool((certain & (surprise > limit)).any())
 
 
 def _response(instance: Instance, omega: Array, V: Array) -> Response:

@@ -19,6 +19,7 @@ from .passes import Array, Passes, blend
 
 # A factor may be this much more precise than its cavity. Recovering the cavity cancels as much.
 _SHARPEST = 1e7
+_BROADEST = 0.05  # the least precision of a weight's factor, relative to the prior's
 _BLOCK_EXAMPLES = 1024
 
 
@@ -77,9 +78,13 @@ class Full:
         return np.stack([A, A * (self.beliefs.omega + V * response.g) + response.g])
 
     def _match_weights(self, A: Array, B: Array, mean: Array, variance: Array) -> Array:
-        # Where a weight hesitates between two modes, a positive precision matches its mean only.
-        least = np.clip(1 / self._prior.moments[1], A / _SHARPEST, A)
-        precision = np.maximum(1 / self._sharpened(variance, A) - A, least)
+        # So would a weight that hesitates between two modes. The others take on its excess.
+        widest = 1 / (A + np.maximum(A / _SHARPEST, _BROADEST / self._prior.moments[1]))
+        room = widest - self._sharpened(variance, A)
+        spare = np.maximum(room, 0)
+        if (total := (A * spare).sum()) > 0:
+            spare *= max((A * room).sum(), 0) / total
+        precision = 1 / np.maximum(widest - spare, self._sharpened(variance, A).clip(max=widest)) - A
         return np.stack([precision, mean * (A + precision) - B])
 
     def _sharpened(self, variance: Array, A: Array | float) -> Array:
