@@ -62,7 +62,7 @@ def with_spread(results: Results) -> dict[str, xr.Dataset]:
         elif isinstance(results, xr.DataTree) and "n" in runs.coords:
             node = results if results.data_vars else results[name]
             spreads = [
-                _spread(group["posterior_mean"], runs).expand_dims(n=[n])
+                _spread(group.dataset["posterior_mean"], runs).expand_dims(n=[n])
                 for n in np.ravel(runs["n"])
                 if (group := node.children.get(f"n={n}")) and "posterior_mean" in group
             ]
@@ -104,7 +104,7 @@ def _verdict(runs: xr.Dataset, burn_in: float) -> xr.Dataset:
     }
     reason = xr.DataArray("equilibrated")
     for objection, holds in reversed(objections.items()):
-        reason = xr.where(holds, objection, reason)
+        reason = reason.where(~holds, objection)
     verdict = {"equilibrated": reason == "equilibrated", "reason": reason}
     return xr.Dataset(verdict | {"memory": memory.broadcast_like(moves), "moves": moves})
 

@@ -38,7 +38,7 @@ def replica_overlaps(
 
     def density(values: Array) -> Array:
         counts = np.histogram(values[np.isfinite(values)], edges)[0]
-        return counts / (counts.sum() * width or np.nan)
+        return np.asarray(counts / (counts.sum() * width or np.nan))
 
     densities = xr.apply_ufunc(
         density,

@@ -35,7 +35,7 @@ def by_algorithm(results: Results) -> dict[str, xr.Dataset]:
         nodes = [results] if results.data_vars else results.children.values()
         return {node.name or "run": node.to_dataset() for node in nodes}
     if isinstance(results, Mapping) and all(isinstance(r, xr.Dataset) for r in results.values()):
-        return dict(results)
+        return {str(name): runs for name, runs in results.items()}
     raise TypeError(
         "results must be a trajectory, a dict of trajectories or a campaign from gs.load(path), "
         f"not {type(results).__name__}"

@@ -106,7 +106,7 @@ def _rows(name: str, runs: xr.Dataset) -> Iterator[Row]:
     for index in np.ndindex(*(status.sizes[dim] for dim in grid)):
         settings = fixed | {dim: values[dim][i] for dim, i in zip(grid, index, strict=True)}
         numbers = {field: array[index].tolist() for field, array in arrays.items()}
-        fields = {field: tuple(v) if len(v) > 1 else v[0] for field, v in numbers.items()}
+        fields: Any = {field: tuple(v) if len(v) > 1 else v[0] for field, v in numbers.items()}
         yield Row(name, settings, time_unit=runs.attrs.get("time_unit", ""), **fields)
 
 

@@ -1,1 +1,47 @@
-"""Figures from trajectories, campaigns and theory."""
+"""Figures from trajectories, campaigns and theory.
+
+Each function takes ``ax=`` and returns the Axes, so figures can be laid side by side or over each
+other. `overlap_vs_time` documents the arguments that they share.
+"""
+
+from .dynamics import (
+    autocorrelation_time,
+    correlation,
+    equilibration,
+    relaxation_time,
+    replica_overlaps,
+)
+from .learning import free_entropy, generalisation_error
+from .outcomes import (
+    final,
+    overlap_vs_alpha,
+    plateau,
+    recovery_map,
+    recovery_probability,
+    threshold,
+    time_to_recovery,
+)
+from .phase_diagram import phase_diagram
+from .standard import standard_figures
+from .trajectories import overlap_vs_time, traces
+
+__all__ = [
+    "autocorrelation_time",
+    "correlation",
+    "equilibration",
+    "final",
+    "free_entropy",
+    "generalisation_error",
+    "overlap_vs_alpha",
+    "overlap_vs_time",
+    "phase_diagram",
+    "plateau",
+    "recovery_map",
+    "recovery_probability",
+    "relaxation_time",
+    "replica_overlaps",
+    "standard_figures",
+    "threshold",
+    "time_to_recovery",
+    "traces",
+]

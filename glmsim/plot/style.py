@@ -1,10 +1,13 @@
 """The look that all figures share. Nothing here touches matplotlib's global settings."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex, to_rgb
+from numpy.typing import ArrayLike
 
 FIGURE_SIZE = (6.4, 4.2)
 INK = "#1a1a1a"
@@ -20,12 +23,15 @@ _AXIS_LABELS = {
     "budget": "budget (single-chain sweeps)",
     "current_temperature": "temperature T",
     "energy": "energy per weight, E/N",
+    "lag": "lag t (sweeps)",
     "n": "N (weights)",
     "overlap": "overlap with the teacher, m = x·x*/N",
+    "q": "overlap between two chains, q",
     "temperature": "temperature T",
-    "waiting_time": "waiting time (sweeps)",
+    "time": "time (sweeps or iterations)",
+    "waiting_time": "waiting time t′ (sweeps)",
 }
-_SYMBOLS = {"alpha": "α", "n": "N", "temperature": "T", "waiting_time": "waiting time"}
+_SYMBOLS = {"alpha": "α", "n": "N", "temperature": "T", "waiting_time": "t′"}
 
 
 @dataclass(frozen=True)
@@ -109,6 +115,15 @@ def axes(ax: Axes | None) -> Axes:
     return ax
 
 
+def logarithmic_x(ax: Axes, positions: ArrayLike) -> None:
+    """Make the x axis logarithmic. A few positions, such as the sizes of a campaign, are ticks."""
+    ax.set_xscale("log")
+    ticks = [x for x in np.unique(positions) if x > 0]
+    if len(ticks) <= 7:
+        ax.set_xticks(ticks, [f"{x:g}" for x in ticks])
+        ax.set_xticks([], minor=True)
+
+
 def plain(text: object) -> str:
     """A user's text, made to appear as it was typed.
 
@@ -123,11 +138,25 @@ def axis_label(name: str) -> str:
     return _AXIS_LABELS.get(name, plain(name))
 
 
+def quantity_label(variable: str, attrs: Mapping[Any, Any]) -> str:
+    """The axis label of a variable of runs with these attributes."""
+    label = axis_label(variable)
+    return label.replace("x·x*", "|x·x*|") if attrs.get("symmetric") else label
+
+
+def clock_label(attrs: Iterable[Mapping[Any, Any]], cost: bool) -> str:
+    """The label of a time or a cost, with the units of algorithms that have these attributes."""
+    units = " or ".join(sorted({plain(a.get("time_unit", "steps")) for a in attrs}, reverse=True))
+    return f"cost ({units.replace('sweeps', 'single-chain sweeps')})" if cost else f"time ({units})"
+
+
 def setting(name: str, value: object) -> str:
     """One parameter as it reads on a figure, such as ``α = 1.55``."""
     shown = f"{value:g}" if isinstance(value, float) else value
     if name == "loss":
         return plain(f"{shown} loss".replace("_", " "))
+    if name == "sweeps":
+        return f"{shown} sweeps"
     return plain(f"{_SYMBOLS.get(name, name)} = {shown}")
 
 
@@ -136,13 +165,14 @@ def caption(ax: Axes, text: str) -> None:
     ax.set_title(text, loc="left", fontsize="medium", color=INK, wrap=True)
 
 
-def legend(ax: Axes, loc: str = "best") -> None:
+def legend(ax: Axes, loc: str = "best") -> Axes:
     """List everything that has a label, once each, so that overlaid figures share one legend."""
     handles, labels = ax.get_legend_handles_labels()
     entries = dict(zip(labels, handles, strict=True))
     if not entries:
-        return
+        return ax
     place: dict[str, Any] = {"loc": loc}
     if len(entries) > 9:
         place = {"loc": "upper left", "bbox_to_anchor": (1.0, 1.0)}
     ax.legend(entries.values(), entries.keys(), fontsize="small", edgecolor="none", **place)
+    return ax

@@ -1,0 +1,120 @@
+"""Figures of slow dynamics: correlations, their times, replica overlaps and equilibration."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+
+from .. import diagnostics
+from ..diagnostics.equilibrium import MOST_MEMORY, with_spread
+from ..diagnostics.runs import Results
+from . import style
+from .estimates import draw_estimates
+from .selection import Names
+
+
+def correlation(
+    results: Results, *, ax: Axes | None = None, algorithms: Names = None, **where: Any
+) -> Axes:
+    """C(t_w, t_w + t) against the lag t, with a curve for each waiting time.
+
+    In equilibrium the curves coincide. In a glass the older ones decay later.
+    The arguments are those of `overlap_vs_time`, and ``waiting_time=`` selects too.
+    """
+    measure = partial(diagnostics.average, variable="correlation")
+    quantity = "correlation C(t′, t′ + t) after waiting t′"
+    ax, _ = draw_estimates(results, measure, "lag", quantity, ax, algorithms, where)
+    return style.legend(ax)
+
+
+def relaxation_time(
+    results: Results,
+    against: str = "temperature",
+    *,
+    limit: float | xr.DataArray | None = None,
+    ax: Axes | None = None,
+    algorithms: Names = None,
+    **where: Any,
+) -> Axes:
+    """`diagnostics.relaxation_time` against a dimension, which may be ``"waiting_time"``.
+
+    The other arguments are those of `overlap_vs_time`.
+    """
+    measure = partial(diagnostics.relaxation_time, limit=limit)
+    quantity = "relaxation time (sweeps)"
+    ax, _ = draw_estimates(results, measure, against, quantity, ax, algorithms, where)
+    ax.set_yscale("log")
+    return style.legend(ax)
+
+
+def autocorrelation_time(
+    results: Results,
+    against: str = "temperature",
+    *,
+    variable: str = "energy",
+    ax: Axes | None = None,
+    algorithms: Names = None,
+    **where: Any,
+) -> Axes:
+    """`diagnostics.autocorrelation_time` of a variable against a dimension.
+
+    The other arguments are those of `overlap_vs_time`.
+    """
+    measure = partial(diagnostics.autocorrelation_time, variable=variable)
+    quantity = f"autocorrelation time of the {style.plain(variable)} (sweeps)"
+    ax, _ = draw_estimates(results, measure, against, quantity, ax, algorithms, where)
+    ax.set_yscale("log")
+    return style.legend(ax)
+
+
+def replica_overlaps(
+    results: Results,
+    *,
+    bins: int = 20,
+    ax: Axes | None = None,
+    algorithms: Names = None,
+    **where: Any,
+) -> Axes:
+    """P(q), the density of the overlap between two chains, in at most `bins` bins a curve.
+
+    The other arguments are those of `overlap_vs_time`.
+    """
+    measure = partial(diagnostics.replica_overlaps, bins=bins)
+    ax, _ = draw_estimates(results, measure, "q", "density P(q)", ax, algorithms, where)
+    ax.set_ylim(bottom=0)
+    return style.legend(ax)
+
+
+def equilibration(
+    results: Results,
+    against: str = "temperature",
+    *,
+    ax: Axes | None = None,
+    algorithms: Names = None,
+    **where: Any,
+) -> Axes:
+    """The ``memory`` of `diagnostics.equilibration`, with a ring where the verdict fails.
+
+    The other arguments are those of `overlap_vs_time`.
+    """
+
+    def measure(runs: xr.Dataset) -> xr.Dataset:
+        verdict = diagnostics.equilibration(runs)
+        if verdict["memory"].isnull().all():
+            raise diagnostics.NotRecordedError("this figure needs a sampler with chains=2 or more")
+        return verdict.assign(value=verdict["memory"], low=np.nan, high=np.nan)
+
+    quantity = "memory (1 / independent samples a chain)"
+    runs = with_spread(results)
+    ax, curves = draw_estimates(runs, measure, against, quantity, ax, algorithms, where)
+    ring: dict[str, Any] = {"s": 130, "facecolors": "none", "edgecolors": style.INK}
+    for data in (curve.data for curve in curves if against in curve.data.coords):
+        fails = ~np.ravel(data["equilibrated"])
+        if fails.any():
+            points = np.ravel(data[against])[fails], np.ravel(data["memory"])[fails]
+            ax.scatter(*points, label="not equilibrated", **ring)
+    ax.axhline(MOST_MEMORY, color=style.GREY, linestyle=":", label="most that passes")
+    ax.set_yscale("log")
+    return style.legend(ax)
