@@ -16,3 +16,9 @@ from .model import Instance as Instance
 from .model import Model as Model
 from .model import channels as channels
 from .model import priors as priors
+from .samplers import Annealing as Annealing
+from .samplers import Gibbs as Gibbs
+from .samplers import Metropolis as Metropolis
+from .samplers import ParallelTempering as ParallelTempering
+from .samplers import ReplicatedAnnealing as ReplicatedAnnealing
+from .samplers import annealed_free_entropy as annealed_free_entropy

@@ -39,10 +39,10 @@ def number(
     return result
 
 
-def count(name: str, value: object, *, at_least: int = 1, at_most: float | None = None) -> int:
-    """Return `value` as an int. A whole float, such as ``1e6``, will do."""
+def count(name: str, value: object, *, at_least: int = 1, **bounds: float) -> int:
+    """Return `value` as an int within the bounds of `number`. A whole float, such as ``1e6``, will do."""
     value = _scalar(value)
-    result = number(name, value, at_least=at_least, at_most=at_most)
+    result = number(name, value, at_least=at_least, **bounds)
     if not result.is_integer():
         raise ValueError(f"{name} must be a whole number, not {result}")
     return int(value) if isinstance(value, numbers.Integral) else int(result)
@@ -93,11 +93,15 @@ def array(name: str, value: object, ndim: int) -> NDArray[Any]:
     return result
 
 
-def seed(value: object) -> np.random.SeedSequence:
-    """Return a seed sequence that is safe to spawn from: the caller's own is not advanced."""
-    if isinstance(value, np.random.SeedSequence):
-        return np.random.SeedSequence(value.entropy, spawn_key=value.spawn_key)
-    return np.random.SeedSequence(None if value is None else count("seed", value, at_least=0))
+def seed(value: object, purpose: str = "") -> np.random.SeedSequence:
+    """Return a seed sequence that is safe to spawn from: the caller's own is not advanced.
+
+    Each `purpose` gets unrelated numbers from the same seed. Without that, a chain given the seed
+    of its instance would draw the teacher as its start.
+    """
+    if not isinstance(value, np.random.SeedSequence):
+        value = np.random.SeedSequence(None if value is None else count("seed", value, at_least=0))
+    return np.random.SeedSequence(value.entropy, spawn_key=(*value.spawn_key, *purpose.encode()))
 
 
 def fits_in_memory(what: str, size: float) -> None:

@@ -29,7 +29,7 @@ class Algorithm(Protocol):
 class Resumable(Algorithm, Protocol):
     """An algorithm whose run can be cut into slices, with no effect on its result."""
 
-    def start(self, instance: Instance, seed: Seed = None) -> State:
+    def begin(self, instance: Instance, seed: Seed = None) -> State:
         """Return the state at time 0."""
 
     def advance(self, instance: Instance, state: State, seconds: float) -> State:

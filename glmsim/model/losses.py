@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .. import checks
 from ..compiled.jit import Formula, formula, specialised
@@ -59,7 +59,12 @@ def _loss_formula(name: str, method: Formula) -> Formula:
     return formula({f.__name__: f for f in (likelihood, step, hinge, squared_hinge)}[name])
 
 
+def values(loss: str, channel: Channel, y: ArrayLike, z: ArrayLike) -> NDArray[np.float64]:
+    """Return the loss of each label y at its pre-activation z."""
+    return evaluate(loss_formula(loss, channel), channel.parameters, (y, z))
+
+
 def energy(instance: "Instance", weights: NDArray[np.float64], loss: str) -> float:
     """Return the energy E of one vector of weights."""
-    channel, z = instance.model.channel, instance.matrix.times(weights)
-    return float(evaluate(loss_formula(loss, channel), channel.parameters, (instance.y, z)).sum())
+    z = instance.matrix.times(weights)
+    return float(values(loss, instance.model.channel, instance.y, z).sum())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from .. import checks
 from ..compiled import random
-from ..compiled.jit import kernel
+from ..compiled.jit import kernel, summation
 from ..compiled.threads import thread_map
 from ..compiled.vectors import aligned_zeros, padded, unpack_signs
 
@@ -45,6 +46,14 @@ class Matrix:
     @property
     def packed(self) -> bool:
         return bool(self.columns.dtype == np.uint64)
+
+    @cached_property
+    def column_norms(self) -> NDArray[np.float64]:
+        """The Euclidean length of each column of F."""
+        squares = np.full(self.n, float(self.m))
+        if not self.packed:
+            _sum_squares(self.columns, squares)
+        return self.scale * np.sqrt(squares)
 
     def scratch(self) -> NDArray[np.float32]:
         """Return the space that `column` needs. Each thread has its own."""
@@ -142,6 +151,21 @@ def _add_columns(
         entries, weight = column(columns, site, scratch), weights[site]
         for mu in range(total.size):
             total[mu] += weight * entries[mu]
+
+
+@summation
+def dot(first: NDArray[Any], second: NDArray[Any]) -> float:
+    """Return the sum of products over the length of `first`, in float64."""
+    total = 0.0
+    for k in range(first.size):
+        total += np.float64(first[k]) * second[k]
+    return total
+
+
+@kernel
+def _sum_squares(columns: Columns, squares: NDArray[np.float64]) -> None:
+    for site in range(squares.size):
+        squares[site] = dot(columns[site], columns[site])
 
 
 def _allocate(m: int, n: int, dtype: type[np.generic]) -> Columns:

@@ -54,7 +54,7 @@ class Model(Description):
         n = checks.count("n", n)
         m = count_examples(n, alpha)
         draw_matrix = MATRICES[checks.choice("matrix", matrix, MATRICES)]
-        matrix_seed, teacher_seed = checks.seed(seed).spawn(2)
+        matrix_seed, teacher_seed = checks.seed(seed, "instance").spawn(2)
         F, rng = draw_matrix(m, n, matrix_seed), np.random.default_rng(teacher_seed)
         teacher = self.prior.draw(rng, n)
         y = self.channel.draw(rng, F.times(teacher))

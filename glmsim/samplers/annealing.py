@@ -1,0 +1,117 @@
+"""Chains under a falling temperature."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import checks
+from ..model import Model
+from .chain import Floats, Integers
+from .sampler import Sampler
+
+# Stands for T = 0, so that a move which leaves the energy alone still heeds the prior and the rule.
+_COLDEST = 1e-100
+
+# First and last temperatures. For binary weights they bracket the range in which the perceptron
+# finds its teacher; continuous weights do not freeze, and go on to a nearly noiseless posterior.
+_BINARY_RANGES = {"step": (3.0, 0.3), "hinge": (0.2, 0.06), "squared_hinge": (0.03, 0.005)}
+_CONTINUOUS_RANGES = {"step": (1.0, 0.1), "hinge": (0.3, 0.003), "squared_hinge": (0.1, 1e-5)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Annealing(Sampler):
+    """Simulated annealing: a chain whose temperature changes from sweep to sweep.
+
+    Parameters
+    ----------
+    sweeps
+        The length of a run. A sweep is N attempted moves.
+    schedule
+        ``"geometric"`` or ``"linear"`` between the two temperatures below. Or your own: a list of
+        temperatures, each held for an equal share of the run, or a function that gives the
+        temperature for the share of the run that is done, from 0 to 1.
+    initial_temperature, final_temperature
+        The defaults suit the loss and the prior. The likelihood ends at 1, the Bayes posterior.
+    rule
+        ``"metropolis"`` or ``"gibbs"``.
+
+    For the other parameters, see `Sampler`.
+    """
+
+    schedule: str | Sequence[float] | Callable[[float], float] = "geometric"
+    initial_temperature: float | None = None
+    final_temperature: float | None = None
+    rule: str = "metropolis"
+
+    def _checked(self) -> dict[str, Any]:
+        clean = super()._checked()
+        clean["rule"] = checks.choice("rule", self.rule, ("metropolis", "gibbs"))
+        if isinstance(self.schedule, str):
+            checks.choice("schedule", self.schedule, ("geometric", "linear"))
+        elif callable(self.schedule):
+            _call_schedule(self.schedule, np.linspace(0, 1, min(clean["sweeps"], 101)))
+        else:
+            stages = checks.array("schedule", self.schedule, 1).astype(np.float64)
+            checks.number("each temperature in schedule", stages.min(), at_least=0)
+            if stages.size > clean["sweeps"]:
+                raise ValueError(
+                    f"schedule has {stages.size} temperatures, but sweeps={clean['sweeps']}"
+                )
+            clean["schedule"] = tuple(stages.tolist())
+        for name in ("initial_temperature", "final_temperature"):
+            if (value := getattr(self, name)) is None:
+                continue
+            if not isinstance(self.schedule, str):
+                raise ValueError(f"{name} has no use beside a schedule of your own; leave one out")
+            lowest = {"above" if self.schedule == "geometric" else "at_least": 0}
+            clean[name] = checks.number(name, value, **lowest)
+        return clean
+
+    @property
+    def _steady(self) -> bool:
+        return False
+
+    @property
+    def _gibbs(self) -> bool:
+        return self.rule == "gibbs"
+
+    def _default_range(self, model: Model, loss: str) -> tuple[float, float]:
+        if loss == "likelihood":
+            return 3.0, 1.0
+        return (_BINARY_RANGES if model.prior.discrete else _CONTINUOUS_RANGES)[loss]
+
+    def _range(self, model: Model, loss: str) -> tuple[float, float]:
+        """Return the first and last temperatures. A default never turns cooling into heating."""
+        first, last = self.initial_temperature, self.final_temperature
+        usual_first, usual_last = self._default_range(model, loss)
+        if first is None:
+            first = max(usual_first, last or 0.0)
+        return first, min(usual_last, first) if last is None else last
+
+    def _schedule(self, model: Model, loss: str) -> Callable[[Integers], Floats]:
+        schedule, (first, last) = self.schedule, self._range(model, loss)
+        stages = np.array(schedule if isinstance(schedule, tuple) else ())
+
+        def temperatures(sweeps: Integers) -> Floats:
+            sweeps = np.minimum(sweeps, self.sweeps - 1)
+            done = sweeps / (self.sweeps - 1) if self.sweeps > 1 else np.ones(sweeps.shape)
+            if schedule == "geometric":
+                values = first ** (1 - done) * last**done
+            elif schedule == "linear":
+                values = first * (1 - done) + last * done
+            elif callable(schedule):
+                values = _call_schedule(schedule, done)
+            else:
+                values = stages[sweeps * stages.size // self.sweeps]
+            return np.maximum(values, _COLDEST)
+
+        return temperatures
+
+
+def _call_schedule(schedule: Callable[[float], float], done: Floats) -> Floats:
+    values = [
+        checks.number(f"schedule({x:g})", schedule(x), at_least=0) for x in done.ravel().tolist()
+    ]
+    return np.reshape(values, done.shape)

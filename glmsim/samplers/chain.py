@@ -1,0 +1,113 @@
+"""The data that compiled sweeps work on, and the one step they all share: moving a weight."""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..compiled.jit import Formula, formula, specialised, summation
+from ..compiled.random import Stream, uniform
+from ..model import Instance
+from ..model.matrix import Columns, column
+from ..trajectory import State
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+#: The counters of one chain. A state stores them as a row of int64.
+CLOCK = np.dtype(
+    [
+        ("time", np.int64),  # sweeps done
+        ("recovered", np.int64),  # when the teacher was first found, or −1
+        ("stops", np.int64),  # rows of the log that are filled
+        ("answer", np.int64),  # the rung that stands for the chain
+        ("upcoming", np.int64),  # the next site to try, drawn early so as to prefetch its column
+        ("rejections", np.int64),  # attempts since the last flip
+        ("table", np.int64),  # the table by which rejections are being skipped, or −1
+        ("tables", np.int64),  # how many tables were ever made
+        ("wait", np.int64),  # attempts to skip before the next candidate
+    ],
+    align=True,
+)
+
+
+class Problem(NamedTuple):
+    """An instance, as kernels read it."""
+
+    columns: Columns
+    scale: float
+    y: Floats
+    channel: Any
+
+    @classmethod
+    def of(cls, instance: Instance) -> "Problem":
+        matrix = instance.matrix
+        return cls(matrix.columns, matrix.scale, instance.y, instance.model.channel.parameters)
+
+
+class Walker(NamedTuple):
+    """One vector of weights, as a sweep sees it. A chain has one, or one per replica or rung."""
+
+    weights: Floats
+    margins: Floats  # F x / scale, padded
+    energy: Floats  # one number
+    field: Floats  # the measure has a factor exp(field · x), from other replicas
+    rung: int
+    stream: Stream
+    clock: Any
+    trial: Floats  # scratch: the margins after the move that was last tried
+    unpacked: NDArray[np.float32]  # scratch: one column
+
+
+class Moves(Protocol):
+    """One way to sweep, set up for one instance."""
+
+    #: ``sweep(problem, tools, walker, temperature)`` makes N attempts. It returns how many were
+    #: accepted, and about how many columns it read.
+    sweep: Formula
+
+    def initial(self, walkers: int) -> State:
+        """Return what one chain must carry for these moves."""
+
+    def tools(self, chain: State) -> Any:
+        """Return the named tuple that `sweep` takes, with views of `chain` and fresh scratch."""
+
+
+@specialised
+def trial_energy(loss: Formula, snapping: bool) -> Formula:
+    """Return the formula that tries a move under `loss`.
+
+    Sparse weights can make a margin exactly 0, where the label is +1. With `snapping`, a margin
+    that cancels to within rounding is set to 0.
+    """
+
+    @summation
+    def shifted(
+        problem: Problem, site: int, step: float, margins: Floats, trial: Floats, unpacked: Any
+    ) -> float:
+        """Write to `trial` the margins with one weight moved by `step`; return their energy."""
+        entries, y, total = column(problem.columns, site, unpacked), problem.y, 0.0
+        for mu in range(y.size):
+            margin = margins[mu] + step * entries[mu]
+            if snapping:
+                margin = margin if abs(margin) > 1e-10 * abs(step * entries[mu]) else 0.0
+            trial[mu] = margin
+            total += loss(problem.channel, y[mu], problem.scale * margin)
+        return total
+
+    return shifted
+
+
+@formula
+def pick_site(following: int, n: int, sequential: bool, stream: Stream) -> int:
+    """Return the next site to try. In sequential order it is `following`, or 0 after the last."""
+    if sequential:
+        return following if following < n else 0
+    return int(uniform(stream) * n)
+
+
+@summation
+def copy(source: NDArray[Any], target: NDArray[Any]) -> None:
+    """Copy `source` into the start of `target`."""
+    for k in range(source.size):
+        target[k] = source[k]

@@ -1,0 +1,89 @@
+"""The free entropy of one instance, by annealed importance sampling (Neal, 2001)."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import checks
+from ..model import Instance, losses
+from ..trajectory import check_instance
+from .annealing import Annealing
+from .fixed import Metropolis
+
+
+@dataclass(frozen=True)
+class FreeEntropyEstimate:
+    """An estimate of ln Z, where Z is the mean of exp(−E/T) over the prior.
+
+    Attributes
+    ----------
+    log_z, log_z_error
+        The estimate and its standard error.
+    free_entropy, error
+        The same, divided by N.
+    effective_chains
+        How many chains carry the weight. If it is only a few, raise `sweeps`.
+    """
+
+    log_z: float
+    log_z_error: float
+    free_entropy: float
+    error: float
+    effective_chains: float
+
+
+def annealed_free_entropy(
+    instance: Instance,
+    sweeps: int = 1000,
+    *,
+    temperature: float | None = None,
+    loss: str | None = None,
+    chains: int = 32,
+    seed: checks.Seed = None,
+) -> FreeEntropyEstimate:
+    """Estimate ln Z at `temperature`, from `chains` annealing runs that start at the prior.
+
+    The estimate of Z is unbiased, so that of ln Z errs low. No error bar can reveal a state that
+    every run misses, such as the teacher in the hard phase: the estimate is then that of the
+    states which annealing reaches. `temperature` and `loss` are as for `Metropolis`.
+    """
+    check_instance(instance)
+    final = Metropolis(
+        sweeps, temperature, loss=loss, chains=checks.count("chains", chains, at_least=2)
+    )
+    final.check(instance.model)
+    checks.fits_in_memory("This annealing run", 100 * final.sweeps * final.chains)
+    beta = _inverse_temperatures(instance, final)
+    # Tuning would make each move depend on the chain's past, and the weights biased.
+    runs = Annealing(
+        final.sweeps,
+        schedule=(1 / beta[1:]).tolist(),
+        loss=loss,
+        chains=chains,
+        record=1,
+        burn_in=0,
+        samples=0,
+    ).run(instance, seed)
+    log_weights = -instance.n * (runs["energy"].values[:, :-1] * np.diff(beta)).sum(1)
+    highest = log_weights.max()
+    weights = np.exp(log_weights - highest)
+    log_z = float(highest + np.log(weights.mean()))
+    sampling = weights.std(ddof=1) / weights.mean() / math.sqrt(final.chains)
+    # Log weights are close to normal, which gives a second estimate. It exceeds the first when
+    # the runs that should dominate are too rare to have been seen, and so measures that bias.
+    finite = log_weights[np.isfinite(log_weights)]
+    unseen = finite.mean() + finite.var(ddof=1) / 2 + math.log(finite.size / final.chains) - log_z
+    error = math.hypot(sampling, unseen)
+    effective = float(weights.sum() ** 2 / np.square(weights).sum())
+    return FreeEntropyEstimate(log_z, error, log_z / instance.n, error / instance.n, effective)
+
+
+def _inverse_temperatures(instance: Instance, final: Metropolis) -> np.ndarray:
+    """Step evenly in β while it is small against the loss of a random guess, then geometrically."""
+    model = instance.model
+    z = instance.matrix.times(model.prior.draw(np.random.default_rng(0), instance.n))
+    guess = losses.values(losses.resolve(final.loss, model.channel), model.channel, instance.y, z)
+    beta = 1 / (final.temperature or 1.0)
+    span = math.log1p(beta * (float(guess[np.isfinite(guess)].std()) or 1.0))
+    return beta * np.expm1(np.linspace(0, span, final.sweeps + 1)) / math.expm1(span)
