@@ -4,7 +4,6 @@ Runs with one layout are stacked, since HDF5 takes far longer to make a dataset 
 """
 
 import json
-import math
 from collections.abc import Callable, Mapping
 
 import h5py
@@ -13,7 +12,7 @@ import numpy as np
 from .files import HeldFile
 from .hdf5 import array_reader, stored_type
 from .plan import Plan, Run
-from .record import Record, parse_layout
+from .record import Record, parse_layout, reading_ahead
 
 _BLOCK_BYTES = 1 << 23
 
@@ -37,7 +36,7 @@ def write_batch(
         for name in layout.dims:
             shape, dtype = layout.shape(name), stored_type(layout.dtypes[name])
             dataset = group.create_dataset(name, (len(runs), *shape), dtype)
-            step = 1 + _BLOCK_BYTES // (1 + math.prod(shape) * dtype.itemsize)
+            step = 1 + _BLOCK_BYTES // max(layout.nbytes(name), 1)
             for start in range(0, len(runs), step):
                 block = [records[run].read(name) for run in runs[start : start + step]]
                 dataset[start : start + step] = np.stack(block).astype(dtype, copy=False)
@@ -52,7 +51,10 @@ def read_batch(held: HeldFile) -> tuple[Plan, dict[Run, Record], dict[Run, str]]
     records = {}
     for group in held.file.values():
         layout = parse_layout(group.attrs["layout"])
-        readers = {name: array_reader(held, group[name]) for name in layout.dims}
+        readers = {
+            name: reading_ahead(array_reader(held, group[name]), layout.nbytes(name))
+            for name in layout.dims
+        }
         for row, (name, labels) in enumerate(json.loads(group.attrs["runs"])):
             records[plan.run_at(name, labels)] = Record(layout, readers, (row,))
     return plan, records, errors

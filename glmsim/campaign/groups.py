@@ -16,13 +16,10 @@ from numpy.typing import NDArray
 
 from .hdf5 import Read, blank, deferred
 from .plan import Plan, Run
-from .record import Axes, Layout, Record, parse_layout
+from .record import Axes, Layout, Record, parse_layout, reading_ahead
 from .scans import Axis
 
 Fetch = Callable[[Run], Any]
-
-# A variable up to this size is read in one go, not run by run.
-_SMALL_BYTES = 1 << 21
 
 
 def coordinate(axis: Axis) -> NDArray[Any]:
@@ -195,20 +192,20 @@ class AlgorithmGroups:
         sizes |= {dim: _length(axis) for dim, axis in inner.items()}
 
         def read(where: tuple[Any, ...]) -> NDArray[Any]:
-            kept = tuple(slice(i, i + 1) if isinstance(i, int | np.integer) else i for i in where)
-            picks = [np.arange(size)[i] for size, i in zip(sizes.values(), kept, strict=True)]
+            single = [isinstance(index, int | np.integer) for index in where]
+            kept = [slice(i, i + 1) if one else i for i, one in zip(where, single, strict=True)]
+            picks = [
+                range(size)[i] if isinstance(i, slice) else i
+                for size, i in zip(sizes.values(), kept, strict=True)
+            ]
             values = np.full([len(pick) for pick in picks], blank(dtype), dtype)
             labels = [[a.labels[i] for i in pick] for a, pick in zip(leading, picks, strict=False)]
-            slots = np.ndindex(values.shape[: len(leading)])
+            slots, inside = np.ndindex(*map(len, labels)), (*kept[len(leading) :], ...)
             for slot, chosen in zip(slots, itertools.product(*labels), strict=True):
                 run = self._plan.run_at(self._name, fixed + chosen)
                 if self._plan.holds(run.cell) and (found := fetch(run)) is not None:
-                    values[slot] = (
-                        found[kept[len(leading) :]] if np.ndim(found) else np.asarray(found)[()]
-                    )
-            return values[
-                (*(0 if isinstance(i, int | np.integer) else slice(None) for i in where), ...)
-            ]
+                    values[*slot, ...] = found[inside] if isinstance(found, np.ndarray) else found
+            return values.squeeze(tuple(np.flatnonzero(single)))
 
         return deferred(tuple(sizes), tuple(sizes.values()), dtype, read, attrs or {})
 
@@ -228,9 +225,8 @@ def layout_readers(layout: Layout, group: xr.Dataset, sites: xr.Dataset) -> dict
         per_site = _per_site(layout.dims[name])
         variable = (sites if per_site else group).variables[name]
         place = layout.place(name, layout.axes(name) | axes)
-        if variable.nbytes > _SMALL_BYTES:
-            return lambda where: variable[where[per_site:]].to_numpy()[place]
-        return lambda where: variable.load().data[(*where[per_site:], ...)][place]
+        read = reading_ahead(lambda where: variable[where].to_numpy(), layout.nbytes(name))
+        return lambda where: read(where[per_site:])[place]
 
     return {name: reader(name) for name in layout.dims if name in group or name in sites}
 

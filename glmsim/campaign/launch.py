@@ -125,7 +125,7 @@ def _pool(workload: Workload, options: Options) -> Pool:
         return borrow(options.executor, options.workers, cores)
     each = workload.memory_bytes()[0] + (0 if workload.releases_gil else _PROCESS_BYTES)
     workers = options.workers or max(min(cores, int(available_memory() // each)), 1)
-    cores = options.workers or cores
+    cores = min(options.workers or cores, cores)
     if workload.releases_gil or workers == 1:
         return Pool(workers, cores)
     return Processes(workers, cores)

@@ -17,6 +17,8 @@ from .tasks import Outcome, Task, work, work_elsewhere
 Reply = Future[list[Outcome]]
 
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
+# loky would take the instance that a worker keeps for a leak, and restart the worker.
+_ENVIRONMENT = _ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 
 
 class Pool:
@@ -94,7 +96,7 @@ class Processes(Pool):
 
     def _new_lane(self) -> Any:
         start = {"initializer": follow_parent, "initargs": (os.getpid(),)}
-        return loky.ProcessPoolExecutor(1, env=_ONE_THREAD, **start)
+        return loky.ProcessPoolExecutor(1, env=_ENVIRONMENT, **start)
 
     def _end(self, lane: Any) -> None:
         self._holding.pop(lane, None)

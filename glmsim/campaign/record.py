@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
@@ -19,6 +20,9 @@ Axes = dict[str, NDArray[Any] | int]
 # What a campaign adds to a trajectory: worked out from the plan, or stored with the run.
 DERIVED = ("error", "seed", "instance_seed", "layout")
 STORED = ("instance_checksum", "computed_with", "state")
+
+_READ_AHEAD_RUNS = 32
+_READ_AHEAD_BYTES = 1 << 16
 
 
 class Layout:
@@ -49,6 +53,10 @@ class Layout:
     def axes(self, name: str) -> Axes:
         """The axes of one variable."""
         return {dim: self.coords.get(dim, self.sizes[dim]) for dim in self.dims[name]}
+
+    def nbytes(self, name: str) -> int:
+        """The size of one variable, counting a text as a pointer."""
+        return math.prod(self.shape(name)) * self.dtypes[name].itemsize
 
     def place(self, name: str, axes: Axes) -> tuple[Any, ...]:
         """The index of a variable inside an array that has the given, longer axes."""
@@ -114,6 +122,19 @@ class Record(NamedTuple):
             for name, (dims, values) in (variables | coords).items()
         }
         return with_plain_text(xr.Dataset(labelled, attrs=layout.attrs))
+
+
+def reading_ahead(read: Read, run_bytes: int) -> Read:
+    """Read small runs several at a time, since a call to HDF5 costs more than their bytes do."""
+    rows = min(_READ_AHEAD_BYTES // max(run_bytes, 1), _READ_AHEAD_RUNS)
+    if rows < 2:
+        return read
+
+    @functools.lru_cache(maxsize=1)
+    def block(outer: tuple[int, ...], number: int) -> NDArray[Any]:
+        return read((*outer, slice(number * rows, (number + 1) * rows)))
+
+    return lambda where: block(where[:-1], where[-1] // rows)[where[-1] % rows, ...]
 
 
 def with_plain_text(data: xr.Dataset) -> xr.Dataset:

@@ -56,6 +56,8 @@ def replaced(value: Any, changes: Mapping[str, Any]) -> Any:
     """A copy of an object, a dataclass or not, with some parameters changed."""
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return dataclasses.replace(value, **changes)
+    if hasattr(value, "_replace"):
+        return value._replace(**changes)
     value = copy.copy(value)
     for name, item in changes.items():
         setattr(value, name, item)

@@ -9,7 +9,7 @@ import functools
 import inspect
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -43,6 +43,8 @@ def parameters(value: object) -> dict[str, Any]:
     """The fields of a dataclass, or the attributes of any other object."""
     if dataclasses.is_dataclass(value):
         return {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        return dict(value._asdict())
     state: Any = object.__getstate__(value)
     parts = state if isinstance(state, tuple) else [state]
     return {name: item for part in parts for name, item in (part or {}).items()}
@@ -62,7 +64,7 @@ def describe(value: Any, within: tuple[int, ...] = ()) -> Any:
     match value:
         case Scan():
             return {"scan": [canonical(inner(item)) for item in value.values]}
-        case list() | tuple() | range():
+        case list() | tuple() | range() if not hasattr(value, "_asdict"):
             return [inner(item) for item in value]
         case set() | frozenset():
             return sorted(map(inner, value), key=json.dumps)
@@ -78,20 +80,16 @@ def describe(value: Any, within: tuple[int, ...] = ()) -> Any:
             if array.size <= _LARGEST_ARRAY or array.dtype.hasobject:
                 return inner(array.tolist())
             return {"text": f"array{array.shape} {xxhash.xxh3_64_hexdigest(array.tobytes())}"}
-    return _describe_object(value, {k: inner(v) for k, v in _public_state(value).items()})
+    return _describe_object(value, inner)
 
 
-def _public_state(value: Any) -> dict[str, Any]:
-    """An object's parameters, unless it is a value that pickles in a way of its own (a path)."""
-    kind: Any = type(value)
-    return parameters(value) if kind.__reduce__ is object.__reduce__ else {}
-
-
-def _describe_object(value: Any, described: dict[str, Any]) -> dict[str, Any]:
-    kind: Any = type(value)
-    printable = kind.__repr__ is not object.__repr__ and not dataclasses.is_dataclass(value)
-    if not described and printable and " at 0x" not in repr(value):
+def _describe_object(value: Any, inner: Callable[[Any], Any]) -> dict[str, Any]:
+    kind, given = type(value), parameters(value)
+    # What has no attributes, or pickles in a way of its own, is a value: a path, a date, bytes.
+    is_value = not given or inspect.getattr_static(kind, "__reduce__") is not object.__reduce__
+    if is_value and not (dataclasses.is_dataclass(value) or " at 0x" in repr(value)):
         return {"text": repr(value)}
+    described = {name: inner(item) for name, item in given.items()}
     # No module is named: a class may move, or run as ``__main__`` one day and imported the next.
     prefix = _BUILT_IN if kind.__module__.startswith(_BUILT_IN) else ""
     return {"class": prefix + kind.__name__, "parameters": described}

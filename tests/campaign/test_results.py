@@ -4,6 +4,7 @@ import copy
 import json
 import pickle
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import h5py
 import numpy as np
@@ -182,6 +183,20 @@ def test_a_subclass_that_overrides_run_is_run_whole(tmp_path):
             return super().run(instance, seed).assign(score=3)
 
     assert (completed(tmp_path / "a.h5", {"own": Scored()})["own"].score == 3).all()
+
+
+def test_scans_of_flags_and_of_mixed_values_in_a_named_tuple(tmp_path):
+    class Echo(NamedTuple):
+        flag: bool
+        cap: float | None
+
+        def run(self, instance, seed):
+            return xr.Dataset({"echo": f"{self.flag} {self.cap}"})
+
+    own = Echo(gs.Scan([True, False]), gs.Scan([None, 0.5]))
+    echo = completed(tmp_path / "a.h5", {"own": own}, instances=1)["own"].echo
+    assert echo.sel(flag=True, cap="None") == "True None"
+    assert echo.sel(flag=False, cap="0.5") == "False 0.5"
 
 
 def test_own_instances(tmp_path):
