@@ -1,0 +1,188 @@
+"""The (α, T) plane of the binary perceptron, with its lines and regions named in place."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Polygon
+from matplotlib.transforms import ScaledTranslation
+from numpy.typing import NDArray
+
+from .. import checks
+from ..model import Model
+from ..theory import thermal
+from . import style
+
+Place = tuple[float, float]
+
+
+class _Layout(NamedTuple):
+    """The window of one loss, and the temperatures at which names have room."""
+
+    right: float
+    top: float
+    heights: dict[str, float]
+
+
+_LEFT = 1.0
+_LAYOUTS = {
+    "step": _Layout(2.4, 0.9, {"transition": 0.6, "spinodal": 0.65, "metastable": 0.4}),
+    "hinge": _Layout(
+        2.15,
+        0.24,
+        {"transition": 0.14, "spinodal": 0.15, "metastable": 0.1, "good spinodal": 0.103},
+    ),
+    "squared_hinge": _Layout(
+        1.95,
+        0.02,
+        {"transition": 0.0027, "spinodal": 0.0135, "metastable": 0.0095, "good spinodal": 0.0135},
+    ),
+}
+_LINES: dict[str, dict[str, Any]] = {
+    "transition": {"color": style.INK, "linewidth": 1.8},
+    "spinodal": {"color": style.VERMILION, "linewidth": 1.8, "linestyle": (0, (5, 1.5))},
+    "good spinodal": {"color": style.GREY, "linewidth": 1, "linestyle": (0, (5, 2.5))},
+    "zero entropy": {"color": style.INK, "linewidth": 1, "linestyle": "-."},
+    "dynamical transition": {"color": style.INK, "linewidth": 1},
+}
+_REGION: dict[str, Any] = {"fontsize": "medium", "style": "italic", "va": "center"}
+
+
+def phase_diagram(
+    model: Model, loss: str | None = None, *, ax: Axes | None = None, names: bool = True
+) -> Axes:
+    """The phases that the replica theory predicts for a sampler at each α and T.
+
+    To compare with a campaign that scans the temperature, pass the result to `recovery_map`
+    as ``ax=``. The axes widen to take in its points.
+
+    Parameters
+    ----------
+    model, loss
+        As for `glmsim.theory.phase_diagram`.
+    ax
+        The axes to draw on. By default, those of a new figure.
+    names
+        Whether to write names on the lines and regions. Without them there is room for many
+        measurements, and ``ax.legend()`` lists the lines.
+    """
+    names = checks.flag("names", names)
+    diagram = thermal.phase_diagram(model, loss)
+    layout = _LAYOUTS[diagram.loss]
+    ax = style.axes(ax)
+    ax.grid(False)
+    earlier = len(ax.texts)
+    _frame(ax, layout)
+    _coexistence(ax, diagram, layout)
+    _glass(ax, diagram, layout)
+    _threshold(ax, "GAMP", diagram.spinodal.alpha[0], style.BLUE, -1)
+    if diagram.annealing_threshold is not None:
+        _threshold(ax, "slow annealing", diagram.annealing_threshold, style.GREEN, 1)
+    if not names:
+        for text in ax.texts[earlier:]:
+            text.remove()
+    ax.set(xlabel=style.axis_label("alpha"), ylabel=style.axis_label("temperature"))
+    style.caption(ax, f"binary perceptron, {style.setting('loss', diagram.loss)}, N → ∞")
+    return ax
+
+
+def _frame(ax: Axes, layout: _Layout) -> None:
+    """Show the window, with autoscaling left on. Nothing else here counts towards the limits."""
+    across, up = [_LEFT, layout.right], [0, layout.top]
+    (corners,) = ax.plot(across, up, linestyle="none", color="none")
+    corners.sticky_edges.x[:], corners.sticky_edges.y[:] = across, up
+
+
+def _coexistence(ax: Axes, diagram: thermal.PhaseDiagram, layout: _Layout) -> None:
+    """Draw the first-order transition, its spinodals and the regions that they bound."""
+    transition, spinodal, heights = diagram.transition, diagram.spinodal, layout.heights
+    _shade(ax, transition, spinodal, facecolor=style.ORANGE, alpha=0.3)
+    _line(ax, transition, "transition", heights["transition"])
+    _line(ax, spinodal, "spinodal", heights["spinodal"], side=-1)
+    if diagram.good_spinodal is not None and diagram.critical_point is not None:
+        _line(ax, diagram.good_spinodal, "good spinodal", heights["good spinodal"])
+        ax.plot(*diagram.critical_point, "*", color=style.INK, markersize=9, label="critical point")
+        _text(ax, "critical point", diagram.critical_point, (0, 6), ha="center", va="bottom")
+
+    width = layout.right - _LEFT
+    _region(ax, "poor state\nin equilibrium", (_LEFT + 0.2 * width, 0.75 * layout.top))
+    _region(ax, "good state only,\nnear the teacher", (_LEFT + 0.85 * width, 0.26 * layout.top))
+    _band(ax, "poor state\nmetastable", transition, spinodal, heights["metastable"])
+
+
+def _glass(ax: Axes, diagram: thermal.PhaseDiagram, layout: _Layout) -> None:
+    """Draw the two glass lines and the regions below them."""
+    frozen, dynamical = diagram.zero_entropy, diagram.dynamical
+    _shade(ax, frozen, diagram.spinodal, facecolor=style.GREY, alpha=0.3)
+    _line(ax, frozen, "zero entropy")
+    _band(ax, "negative entropy", frozen, diagram.spinodal, 0.35 * frozen.temperature[-1])
+    if dynamical is None:
+        corner = (layout.right, 0.0)
+        _text(ax, "chains freeze at every T as N grows", corner, (-3, 3), ha="right", va="bottom")
+        return
+    _shade(ax, dynamical, diagram.spinodal, fill=False, hatch="///", edgecolor="#c4c4c4")
+    _line(ax, dynamical, "dynamical transition", float(dynamical.temperature_at(1.19)))
+    _region(ax, "glass", (1.12, 0.35 * float(dynamical.temperature_at(1.12))))
+
+
+def _threshold(ax: Axes, name: str, alpha: float, colour: str, side: int) -> None:
+    """Mark the α above which an algorithm finds the teacher, with its name on that `side`."""
+    ax.axvline(
+        alpha, color=colour, linewidth=1, linestyle=(0, (1, 2)), label=f"{name}, α = {alpha:.3f}"
+    )
+    look = {"xycoords": ("data", "axes fraction"), "color": colour, "va": "top"}
+    align = "left" if side > 0 else "right"
+    _text(ax, f"{name}\nα = {alpha:.3f}", (alpha, 0.99), (3 * side, 0), ha=align, **look)
+
+
+def _shade(ax: Axes, line: thermal.Line, spinodal: thermal.Line, **look: Any) -> None:
+    """Fill the region between a line and the spinodal."""
+
+    def points(line: thermal.Line) -> NDArray[np.float64]:
+        return np.column_stack([line.alpha, line.temperature])
+
+    back = points(spinodal)[spinodal.temperature <= line.temperature[-1]][::-1]
+    ax.add_artist(Polygon(np.vstack([points(line), back]), linewidth=0, zorder=0.5, **look))
+
+
+def _line(
+    ax: Axes, line: thermal.Line, name: str, height: float | None = None, side: int = 1
+) -> None:
+    """Draw a line, and write its name along it at T = `height`: above if `side` is 1, or below."""
+    ax.add_artist(Line2D(line.alpha, line.temperature, label=name, **_LINES[name]))
+    if height is None:
+        return
+    before, alpha, after = line.alpha_at(height * np.array([0.9, 1.0, 1.1]))
+    shift = ScaledTranslation(-0.025 * side, 0.035 * side, ax.figure.dpi_scale_trans)
+    ax.text(
+        alpha,
+        height,
+        name,
+        transform=ax.transData + shift,
+        rotation=np.degrees(np.arctan2(0.2 * height, after - before)),
+        rotation_mode="anchor",
+        transform_rotates_text=True,
+        ha="center",
+        va="bottom" if side > 0 else "top",
+        color=_LINES[name]["color"],
+        fontsize="small",
+        clip_on=True,
+    )
+
+
+def _region(ax: Axes, name: str, where: Place) -> None:
+    backing = {"facecolor": "white", "edgecolor": "none", "pad": 1.5}
+    _text(ax, name, where, (0, 0), ha="center", bbox=backing, **_REGION)
+
+
+def _band(ax: Axes, name: str, line: thermal.Line, spinodal: thermal.Line, height: float) -> None:
+    """Name the narrow region between a line and the spinodal, from its right."""
+    left, right = float(line.alpha_at(height)), float(spinodal.alpha_at(height))
+    pointer = {"arrowstyle": "-", "color": style.INK, "linewidth": 0.6, "shrinkB": 0}
+    _text(ax, name, ((left + 2 * right) / 3, height), (58, 0), arrowprops=pointer, **_REGION)
+
+
+def _text(ax: Axes, text: str, where: Place, shift: Place, **look: Any) -> None:
+    look = {"fontsize": "small", "color": style.INK} | look
+    ax.annotate(text, where, shift, textcoords="offset points", **look)

@@ -1,0 +1,67 @@
+import io
+
+import numpy as np
+import pytest
+import synthetic
+from matplotlib.figure import Figure
+
+import glmsim as gs
+
+MODEL = gs.Model(gs.priors.Binary(), gs.channels.Sign())
+
+
+def draw(loss):
+    figure = Figure(figsize=(6.4, 4.2), layout="constrained")
+    ax = figure.add_subplot()
+    assert gs.plot.phase_diagram(MODEL, loss, ax=ax) is ax
+    figure.savefig(io.BytesIO(), format="png")
+    return ax
+
+
+@pytest.mark.parametrize("loss", ["step", "hinge", "squared_hinge"])
+def test_lines_are_drawn_where_the_reference_has_them(reference, loss):
+    lines = {line.get_label(): line.get_xydata().T for line in draw(loss).lines}
+    for name in ("transition", "spinodal", "zero entropy"):
+        alpha, temperature = lines[name]
+        for row in reference["finite_temperature"][loss][name.replace(" ", "_")]:
+            drawn = np.interp(row["temperature"], temperature, alpha)
+            assert drawn == pytest.approx(row["alpha"], abs=1e-4)
+    assert ("dynamical transition" in lines) == (loss != "step")
+
+
+@pytest.mark.parametrize("loss", ["step", "hinge", "squared_hinge"])
+def test_regions_are_named_where_the_theory_has_them(loss):
+    places = {text.get_text(): text.xy for text in draw(loss).texts if hasattr(text, "xy")}
+
+    def state(name, branch="poor"):
+        return gs.theory.thermal_state(MODEL, *places[name], loss, branch)
+
+    metastable = "poor state\nmetastable"
+    assert state(metastable).free_entropy < state(metastable, "good").free_entropy
+    assert state("poor state\nin equilibrium").free_entropy > 0
+    assert not state("good state only,\nnear the teacher").exists
+    assert state("negative entropy").entropy < 0
+    if loss != "step":
+        alpha, temperature = places["glass"]
+        assert temperature < gs.theory.glass_temperature(MODEL, alpha, loss)
+
+
+def test_the_window_widens_only_for_measurements_outside_it():
+    ax = draw("step")
+    assert (*ax.get_xlim(), *ax.get_ylim()) == (1, 2.4, 0, 0.9)
+    dims = ("alpha", "temperature", "instance", "chain")
+    runs = synthetic.recoveries(
+        np.ones((2, 2, 3, 1)), 2, dims, alpha=[1.5, 3], temperature=[0.5, 2]
+    )
+    gs.plot.recovery_map(runs, ax=ax)
+    assert 3 < ax.get_xlim()[1] < 3.5
+    assert 2 < ax.get_ylim()[1] < 2.5
+
+
+def test_without_names_the_lines_go_in_a_legend():
+    ax = Figure().add_subplot()
+    note = ax.text(1.5, 0.1, "mine")
+    gs.plot.phase_diagram(MODEL, ax=ax, names=False)
+    assert list(ax.texts) == [note]
+    listed = {text.get_text() for text in ax.legend().texts}
+    assert {"spinodal", "GAMP, α = 1.493", "slow annealing, α = 1.566"} < listed
