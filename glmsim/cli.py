@@ -45,7 +45,7 @@ def _terminal() -> Iterator[Console]:
 
 def demo_campaign(n: int, instances: int, sweeps: int) -> "gs.Campaign":
     """GAMP against three samplers, at an α where it finds the teacher and they stall."""
-    algorithms = {
+    algorithms: dict[str, Any] = {
         "gamp": gs.GAMP(),
         "metropolis": gs.Metropolis(sweeps=sweeps, temperature=0.13, loss="hinge"),
         "gibbs": gs.Gibbs(sweeps=sweeps, temperature=0.13, loss="hinge"),
@@ -72,15 +72,12 @@ def demo(
     changed = "".join(f"-{key}{value}" for key, value in size.items() if value != _DEMO_SIZE[key])
     path = output or Path(f"glmsim-demo{changed}.h5")
     with _terminal() as console:
-        campaign = demo_campaign(**size)
-        console.print(
-            f"The binary perceptron at α = {campaign.alpha[0]}, on {instances} instances."
-        )
-        campaign.run(path, workers=workers)
+        demo_campaign(**size).run(path, workers=workers)
         results = gs.load(path)
         picture = path.with_name(f"{path.name.removesuffix('.h5')}.png")
         figure: Any = gs.plot.overlap_vs_time(results).figure
         figure.savefig(picture.expanduser(), dpi=200)
+        console.print(f"The binary perceptron: who found the teacher, on {instances} instances?")
         console.print(gs.diagnostics.summary(results))
         console.print(
             "GAMP finds the teacher above α = 1.493 only as N grows without limit. This close to "
@@ -114,15 +111,14 @@ def plot(
     """Draw the standard figures of a campaign."""
     with _terminal() as console:
         results = gs.campaign.load_campaign(file)
-        folder, drawn = output or file.parent, 0
-        for name, figure in gs.plot.standard_figures(results):
-            folder.mkdir(parents=True, exist_ok=True)
+        folder = output or file.parent
+        if not (figures := list(gs.plot.standard_figures(results))):
+            raise ValueError(f"{file} holds none of the variables that the standard figures show")
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, figure in figures:
             target = folder / f"{file.stem}-{name}.{extension}"
             figure.savefig(target, dpi=200)
             console.print(f"Wrote {target}", soft_wrap=True)
-            drawn += 1
-        if not drawn:
-            raise ValueError(f"{file} has no finished run with anything to draw.")
 
 
 @app.command()

@@ -39,9 +39,9 @@ class Options(NamedTuple):
 
 def launch(workload: Workload, path: Path, options: Options) -> bool:
     """Compute what the file lacks, and return whether the campaign is complete."""
-    if options.executor is None:
-        size, what = workload.memory_bytes()
-        checks.fits_in_memory(what, size)
+    # An executor's workers may have more memory than this machine, but their results come here.
+    size, what = workload.memory_bytes(matrix=options.executor is None)
+    checks.fits_in_memory(what, size)
     try:
         with deferred_signals() as check, sole_writer(path):
             complete = _complete(workload, path, options, check)

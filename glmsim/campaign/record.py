@@ -56,7 +56,7 @@ class Layout:
 
     def nbytes(self, name: str) -> int:
         """The size of one variable, counting a text as a pointer."""
-        return math.prod(self.shape(name)) * self.dtypes[name].itemsize
+        return math.prod(self.shape(name)) * int(self.dtypes[name].itemsize)
 
     def place(self, name: str, axes: Axes) -> tuple[Any, ...]:
         """The index of a variable inside an array that has the given, longer axes."""

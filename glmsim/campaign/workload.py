@@ -17,8 +17,8 @@ from .tasks import Checkpoint, Job, Source, Task, is_resumable
 
 # Seeds, status and the like, which every run has in the file whatever it returns.
 _BOOKKEEPING_BYTES = 300
-# A result is at once in a state, that state's bytes, a Dataset, and the batch being written.
-_COPIES_IN_MEMORY = 5
+# A result is at once in a state, in a Dataset, and in the block that is being written.
+_COPIES_IN_MEMORY = 3
 # The matrix, and the narrower copy that a sampler screens with.
 _BYTES_PER_ENTRY = {"gaussian": 5.2, "rademacher": 0.2, None: 1.2}
 
@@ -83,17 +83,15 @@ class Workload:
 
     def disk_bytes(self) -> int:
         """About how large the finished file is."""
-        total = 0
-        for variant, algorithm in self._variants.items():
-            # The final state of a chain that can be continued holds its records once more.
-            copies = 2 if is_resumable(type(algorithm)) and algorithm.continues(algorithm) else 1
-            for (n, _), point in self.plan.points.items():
-                total += copies * point["instances"] * self._result_bytes(variant, n)
-        return total * len(self._models)
+        return len(self._models) * sum(
+            point["instances"] * self._result_bytes(variant, n)
+            for (n, _), point in self.plan.points.items()
+            for variant in self._variants
+        )
 
-    def memory_bytes(self) -> tuple[float, str]:
-        """The most memory that one worker needs, and the run that needs it."""
-        entry = _BYTES_PER_ENTRY[self.plan.grid["matrix"]]
+    def memory_bytes(self, *, matrix: bool = True) -> tuple[float, str]:
+        """The most memory that one run needs, with its matrix or without, and that run."""
+        entry = _BYTES_PER_ENTRY[self.plan.grid["matrix"]] if matrix else 0
         return max(
             (
                 entry * n * count_examples(n, alpha)

@@ -118,9 +118,9 @@ def test_a_full_disk_loses_nothing(tmp_path, room):
 
 
 def test_a_job_too_large_is_refused_at_once_with_its_size(tmp_path):
-    with pytest.raises(MemoryError, match=r"'walk' at n = 8.* needs 320,000\.0 GB"):
+    with pytest.raises(MemoryError, match=r"'walk' at n = 8.* needs 192,000\.0 GB"):
         completed(tmp_path / "a.h5", {"walk": Walk(10**12)})
-    with pytest.raises(CampaignError, match=r"needs 2,560,1.* GB of disk"):
+    with pytest.raises(CampaignError, match=r"needs 1,280,0.* GB of disk"):
         completed(tmp_path / "a.h5", {"walk": Walk(10**5)}, instances=10**8)
     assert not list(tmp_path.iterdir())
 

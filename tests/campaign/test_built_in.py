@@ -1,0 +1,73 @@
+"""Campaigns of glmsim's own algorithms, and what can be done with their files."""
+
+import arviz
+import numpy as np
+import pytest
+import xarray as xr
+from campaign.fakes import MODEL, campaign, completed
+
+import glmsim as gs
+from glmsim.campaign import draws, rerun, stored_trajectory
+
+
+def test_every_run_can_be_made_again_from_the_file(tmp_path):
+    weights = np.resize([1, -1], 30)
+    starts = gs.Scan(["teacher", weights, gs.GAMP()])
+    algorithms = {
+        "gamp": gs.GAMP(),
+        "starts": gs.Metropolis(sweeps=1e1, temperature=0.2, start=starts, snapshots=True),
+        "budgets": gs.Metropolis(
+            sweeps=gs.Scan([23, 57]), temperature=0.2, chains=gs.Scan([1, 2]), waiting_times=[5]
+        ),
+    }
+    assert campaign(algorithms, n=30).run(tmp_path / "a.h5", workers=2)
+    results = gs.load(tmp_path / "a.h5")
+    choices = [("gamp", {}), *(("starts", {"start": start}) for start in starts.values)]
+    choices += [("budgets", {"sweeps": 23, "chains": 2}), ("budgets", {"sweeps": 57, "chains": 1})]
+    for name, where in choices:
+        stored = stored_trajectory(results, name, instance=1, **where)
+        xr.testing.assert_identical(rerun(results, name, instance=1, **where), stored)
+    first = stored_trajectory(results, "starts", instance=0, start=weights).snapshots[0, 0]
+    np.testing.assert_array_equal(first, weights)
+    assert results["starts"].start.values[[0, 2]].tolist() == ["teacher", "GAMP()"]
+    assert results["starts"].attrs["loss"] == "hinge"
+
+
+def test_raised_sweeps_end_where_a_longer_run_does(tmp_path, monkeypatch):
+    def chains(sweeps):
+        return {"chain": gs.Metropolis(sweeps=sweeps, temperature=0.2, chains=2, snapshots=True)}
+
+    completed(tmp_path / "fresh.h5", chains(230), n=30)
+    completed(tmp_path / "grown.h5", chains(57), n=30)
+    monkeypatch.setattr(gs.Metropolis, "begin", lambda *arguments: 1 / 0)
+    completed(tmp_path / "grown.h5", chains(230), n=30)
+    xr.testing.assert_identical(gs.load(tmp_path / "grown.h5"), gs.load(tmp_path / "fresh.h5"))
+
+
+def test_an_annealing_schedule_cannot_be_changed_or_stretched(tmp_path):
+    def annealing(sweeps, start):
+        return {"cool": gs.Annealing(sweeps=sweeps, schedule=lambda time: start / (1 + time))}
+
+    completed(tmp_path / "a.h5", annealing(10, 0.3))
+    completed(tmp_path / "a.h5", annealing(10, 0.3), instances=3)
+    with pytest.raises(ValueError, match="schedule of 'cool'"):
+        completed(tmp_path / "a.h5", annealing(10, 0.4), instances=3)
+    with pytest.raises(ValueError, match="sweeps of 'cool' was 10 and is now 20"):
+        completed(tmp_path / "a.h5", annealing(20, 0.3), instances=3)
+
+
+def test_settings_that_cannot_work_are_refused_before_any_work(tmp_path):
+    with pytest.raises(ValueError, match="temperature"):
+        campaign({"chain": gs.Metropolis(sweeps=10)})
+    with pytest.raises(MemoryError, match="GB"):
+        completed(tmp_path / "a.h5", {"chain": gs.Metropolis(10**10, temperature=0.2, record=1)})
+
+
+def test_arviz_takes_the_chains():
+    instance = MODEL.sample(30, 1.0, seed=0)
+    chains = gs.Metropolis(sweeps=1001, temperature=1.0, chains=4, record=2).run(instance, seed=0)
+    kept = draws(chains, after=100)
+    assert kept.energy.sizes == {"chain": 4, "draw": 450}
+    assert arviz.rhat(kept).energy < 1.02
+    with pytest.raises(ValueError, match="record=k"):
+        draws(gs.Metropolis(sweeps=100, temperature=1.0).run(instance, seed=0))
