@@ -1,16 +1,19 @@
 """The course of a GAMP run: its steps, and the decision that it has converged or broken down."""
 
 from collections.abc import Callable, Generator, Iterator
+from typing import Any
 
 import numpy as np
 
+from ..compiled.jit import Formula, kernel, specialised
 from ..model import Instance
 from .beliefs import Beliefs, Iteration, Response
-from .damping import Damper
+from .damping import Damper, dot
 from .features import Features
 from .passes import Array
 
 _MOST_RESTARTS = 4
+_TINY = 1e-300
 _BLOWN_UP = 1e8  # in mean square pre-activation, relative to the start
 _VANISHED = 1e-20  # likewise
 _RESOLUTION = 1e-11  # a variance, relative to that mean square, still above float32 rounding
@@ -39,9 +42,8 @@ class Course:
     ) -> None:
         self._instance, self._begin, self._tolerance = instance, begin, tolerance
         self._adaptive, self._damper = rate is None, Damper(rate or 1.0)
-        power = features.power * instance.matrix.scale**2
-        self._one_weight = _one_weight_of_variance(instance, power)
-        self._sensitivity = np.tile(power, 2)
+        self._power = features.power * instance.matrix.scale**2
+        self._one_weight = _one_weight_of_variance(instance, self._power)
         #: The status if the run were to end here.
         self.status = "completed"
         #: The share of a full step that led to the latest iterate.
@@ -49,7 +51,7 @@ class Course:
 
     def __iter__(self) -> Iterator[tuple[Beliefs, Response]]:
         iteration = self._begin()
-        response = self._respond(iteration.beliefs)
+        response = self._respond(iteration.beliefs, _size(iteration.beliefs))
         yield iteration.beliefs, response
         for _ in range(1 + _MOST_RESTARTS * self._adaptive):
             if (yield from self._attempt(iteration, response)):
@@ -61,26 +63,25 @@ class Course:
         self, iteration: Iteration, response: Response
     ) -> Generator[tuple[Beliefs, Response], None, bool]:
         """Step until the run ends, and return True, or until it blows up, and return False."""
-        start_size, position = _size(iteration.beliefs), _position(iteration.beliefs)
-        labels = self._instance.y
-        ceiling = _BLOWN_UP * max(start_size, float(np.square(labels).mean()))
+        start_size = _size(iteration.beliefs)
+        ceiling = _BLOWN_UP * max(start_size, float(np.square(self._instance.y).mean()))
         self.rate = 1.0  # the first step has no earlier fields to keep
         while True:
+            earlier = iteration.beliefs
             iteration.step(response, self.rate)
-            beliefs, earlier = iteration.beliefs, position
-            position, size, response = _position(beliefs), _size(beliefs), self._respond(beliefs)
-            if not (size <= ceiling and np.isfinite(position.sum() + response.g.sum())):
+            beliefs, step = iteration.beliefs, np.empty(2 * self._instance.n)
+            change = _change(earlier[:2], beliefs[:2], self._power, step) / self.rate
+            size = _size(beliefs)
+            response = self._respond(beliefs, size)
+            if not (size <= ceiling and change < np.inf):
                 return False
-            step = position - earlier
-            settled = self._settled(step, position)
+            settled = change < self._tolerance
             vanished = size < _VANISHED * start_size and _surprise(response).mean() > 1e-3
             contradicted = settled and self._contradicted(beliefs)
-            if contradicted and self._adaptive and 0.2 < self.rate < 1:
+            if contradicted and self._adaptive and self.rate < 1 and self.status != "diverged":
                 return False  # an oscillation, not the data, may have led here
-            if vanished or contradicted:
-                self.status = "diverged"
-            elif settled:
-                self.status = "converged"
+            if settled or vanished:
+                self.status = "diverged" if vanished or contradicted else "converged"
             yield beliefs, response
             if settled or vanished:
                 return True
@@ -88,34 +89,45 @@ class Course:
                 self._damper.observe(step)
             self.rate = self._damper.rate
 
-    def _respond(self, beliefs: Beliefs) -> Response:
+    def _respond(self, beliefs: Beliefs, size: float) -> Response:
         """Evaluate the channel. What is added to V acts as noise, and is no part of a reaction."""
-        scale = _size(beliefs) if self._instance.model.channel.noiseless else beliefs.V.mean()
-        V = np.maximum(beliefs.V + _RESOLUTION * scale, self._one_weight)
-        return _response(self._instance, beliefs.omega, V)
-
-    def _settled(self, step: Array, position: Array) -> bool:
-        """Test the weights as they are, and by their effect on z, since scales may be uneven."""
-        excess = np.square(step) - np.square(self._tolerance * self.rate * position)
-        return bool(excess.sum() < 0 and (excess * self._sensitivity).sum() <= 0)
+        hard = self._instance.model.channel.noiseless
+        scale = size if hard else beliefs.V.sum() / beliefs.V.size
+        return _response(self._instance, beliefs, _RESOLUTION * scale, self._one_weight)
 
     def _contradicted(self, beliefs: Beliefs) -> bool:
         """Return whether the weights have become certain, yet break a hard constraint."""
         channel, resolution = self._instance.model.channel, _RESOLUTION * _size(beliefs)
-        exact = beliefs.V < 1e3 * resolution
-        certain = exact | (beliefs.V < self._one_weight)
+        exact = np.less(beliefs.V, 1e3 * resolution)
+        certain = exact | np.less(beliefs.V, self._one_weight)
         if not (channel.noiseless and certain.any()):
             return False
-        surprise = _surprise(_response(self._instance, beliefs.omega, beliefs.V + resolution))
+        surprise = _surprise(_response(self._instance, beliefs, resolution, 0.0))
         # Weights can shrink until the resolution passes for noise, and explains wrong classes away.
         limit = np.where(exact & channel.binary, _WRONG_CLASS, _CONTRADICTION)
         return bool((certain & (surprise > limit)).any())
 
 
-def _response(instance: Instance, omega: Array, V: Array) -> Response:
-    V = np.maximum(V, 1e-300)
-    log_z, g, curvature = instance.model.channel.evaluate("tilted", instance.y, omega, V)
-    return Response(log_z, g, -curvature, V)
+def _response(instance: Instance, beliefs: Beliefs, noise: float, floor: float) -> Response:
+    channel, results = instance.model.channel, np.empty((4, instance.m))
+    loop, floor = _respond(channel.compiled("tilted")), max(floor, _TINY)
+    loop(channel.parameters, instance.y, beliefs.omega, beliefs.V, noise, floor, results)
+    return Response(results[0], results[1], results[2], results[3])
+
+
+@specialised
+def _respond(tilted: Formula) -> Callable[..., None]:
+    @kernel
+    def respond(
+        channel: Any, y: Array, omega: Array, V: Array, noise: float, floor: float, results: Array
+    ) -> None:
+        for mu in range(y.size):
+            variance = max(V[mu] + noise, floor)
+            log_z, g, curvature = tilted(channel, y[mu], omega[mu], variance)
+            results[0, mu], results[1, mu] = log_z, g
+            results[2, mu], results[3, mu] = -curvature, variance
+
+    return respond
 
 
 def _one_weight_of_variance(instance: Instance, power: Array) -> float:
@@ -130,13 +142,26 @@ def _one_weight_of_variance(instance: Instance, power: Array) -> float:
     return float(np.diff(sorted(prior.atoms)).min() ** 2 / 8 * used.min())
 
 
-def _position(beliefs: Beliefs) -> Array:
-    return np.concatenate([beliefs.mean, np.sqrt(beliefs.variance)])
+@kernel
+def _change(old: Any, new: Any, power: Array, step: Array) -> float:
+    """Fill `step` with the changes in means and standard deviations; return their relative size.
+
+    Scales may be uneven, so that size is the larger of two: for the weights as they are, and for
+    their effect on z.
+    """
+    n, moved, moved_z, size, size_z = power.size, 0.0, 0.0, _TINY, _TINY
+    for i in range(n):
+        step[i], step[n + i] = new[0][i] - old[0][i], np.sqrt(new[1][i]) - np.sqrt(old[1][i])
+    for i in range(n):
+        move, square = step[i] ** 2 + step[n + i] ** 2, new[0][i] ** 2 + new[1][i]
+        moved, moved_z = moved + move, moved_z + power[i] * move
+        size, size_z = size + square, size_z + power[i] * square
+    return float(np.sqrt(np.maximum(moved / size, moved_z / size_z)))
 
 
 def _size(beliefs: Beliefs) -> float:
     """Return the mean square pre-activation."""
-    return float((np.square(beliefs.omega) + beliefs.V).mean())
+    return float(dot(beliefs.omega, beliefs.omega) + beliefs.V.sum()) / beliefs.V.size
 
 
 def _surprise(response: Response) -> Array:

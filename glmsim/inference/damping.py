@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..compiled.jit import kernel, summation
 from .passes import Array
 
 _WINDOW = 8  # full steps over which progress is judged
@@ -24,7 +25,7 @@ class Damper:
 
     def observe(self, step: Array) -> None:
         """Take note of the latest change in the iterate."""
-        size, last = _dot(step, step), self._last
+        size, last = dot(step, step), self._last
         self._distance = self._distance + step if self._steps else step
         self._steps.append(size)
         self._last = step
@@ -40,14 +41,23 @@ class Damper:
             return False
         before, now = self._steps[-2:]
         persists = now > 0.8 * max(self._steps[-3:-1])
-        return persists and _dot(step, last) < -0.6 * (before * now) ** 0.5
+        return persists and dot(step, last) < -0.6 * (before * now) ** 0.5
 
     def _circles(self) -> bool:
         half = len(self._steps) // 2
         persists = sum(self._steps[-half:]) > 0.5 * sum(self._steps[:half])
-        return persists and _dot(self._distance, self._distance) < 0.5 * sum(self._steps)
+        return persists and dot(self._distance, self._distance) < 0.5 * sum(self._steps)
 
 
-def _dot(a: Array, b: Array) -> float:
-    """Multiply without BLAS, whose rounding depends on its number of threads."""
-    return float(np.einsum("i,i", a, b))
+@kernel
+def dot(a: Array, b: Array) -> float:
+    """Return a·b. BLAS would round it differently with its number of threads."""
+    return _sum_of_products(a, b)
+
+
+@summation
+def _sum_of_products(a: Array, b: Array) -> float:
+    total = 0.0
+    for k in range(a.size):
+        total += a[k] * b[k]
+    return total

@@ -8,8 +8,10 @@ a and g alone would leave part of the reaction in, which stalls phase retrieval.
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ..compiled.jit import kernel
 from ..model import Instance
 from .beliefs import Beliefs, Response
+from .features import Features
 from .passes import DAMPED_MEAN, MEAN, SITE_ROWS, VARIANCE, Array, Passes, blend
 
 _MOST_NEWTON_STEPS = 100
@@ -23,29 +25,28 @@ class Textbook:
     """
 
     def __init__(
-        self, instance: Instance, mean: Array, variance: Array, dtype: DTypeLike, lagged: bool
-    ) -> None:
-        self._prior, self._lagged = instance.model.prior, lagged
+        self, instance: Instance, mean: Array, variance: Array, features: Features,
+        dtype: DTypeLike, lagged: bool,
+    ) -> None:  # fmt: skip
+        self._prior, self._lagged, scale = instance.model.prior, lagged, instance.matrix.scale
         self._passes = Passes(instance.matrix, dtype)
-        self._scales = np.array([[instance.matrix.scale], [instance.matrix.scale**2]])
         self._sites = np.zeros((len(SITE_ROWS), instance.n))
         self._sites[[MEAN, DAMPED_MEAN]] = mean
-        self._g = self._damped_g = np.zeros(instance.m)
-        self._z, self._V = self._scales * self._passes.scatter(mean, variance)
-        self.beliefs = Beliefs(mean, variance, self._z, self._V)
+        self._g, self._damped_g = np.zeros((2, instance.m))
+        if np.ptp(mean) == 0 == np.ptp(variance):
+            unscaled = features.row_totals * [[mean[0]], [variance[0]]]
+        else:
+            unscaled = self._passes.scatter(mean, variance)
+        self._sums = unscaled * [[scale], [scale**2]]
+        self.beliefs = Beliefs(mean, variance, *self._sums)
 
     def step(self, response: Response, rate: float) -> None:
         sums = self._passes.sweep(response.g - self._g, response.d, self._prior, self._sites, rate)
-        change, V = self._scales * sums
-        earlier, latest = (self._z, self._V), (self._z + change, V)
-        self._z, self._V = latest
-        self._g, self._damped_g = response.g, blend(self._damped_g, response.g, rate)
-        z, V = earlier if self._lagged else latest
-        self.beliefs = Beliefs(
-            self._sites[MEAN].copy(),
-            self._sites[VARIANCE].copy(),
-            *_damped_cavity(self.beliefs, z, V, self._damped_g, rate),
-        )
+        sums[0] += self._sums[0]
+        heard = self._sums if self._lagged else sums
+        cavity = _cavity(self.beliefs, heard, response.g, self._damped_g, rate)
+        self._sums, self._g = sums, response.g
+        self.beliefs = Beliefs(self._sites[MEAN].copy(), self._sites[VARIANCE].copy(), *cavity)
 
 
 class Centred:
@@ -64,8 +65,8 @@ class Centred:
         self._fields = np.zeros((2, instance.n + 1))
         self._damped_mean, self._damped_g = self._with_offset(mean), np.zeros(instance.m)
         self._pull = 0.0
-        z, V = self._preactivations(mean, variance, (self._c**2 * variance).sum())
-        self.beliefs = Beliefs(mean, variance, z, V)
+        sums = self._sums(mean, variance, (self._c**2 * variance).sum())
+        self.beliefs = Beliefs(mean, variance, *sums)
 
     def step(self, response: Response, rate: float) -> None:
         gathered = self._scales * self._passes.gather(response.g, response.d)
@@ -82,17 +83,17 @@ class Centred:
         variance, mode = free * (1 - share), np.sign(self._c) * np.sqrt(share / (1 - share))
 
         self._damped_mean = blend(self._damped_mean, self._with_offset(mean), rate)
-        self._damped_g = blend(self._damped_g, response.g, rate)
-        z, V = self._preactivations(mean, variance, free_offset * shrinkage)
-        cavity = _damped_cavity(self.beliefs, z, V, self._damped_g, rate)
+        sums = self._sums(mean, variance, free_offset * shrinkage)
+        cavity = _cavity(self.beliefs, sums, response.g, self._damped_g, rate)
         self.beliefs = Beliefs(mean, variance, *cavity, mode[None], np.array([-1.0]))
 
     def _with_offset(self, mean: Array) -> Array:
         return np.append(mean, (self._c * mean).sum())
 
-    def _preactivations(self, mean: Array, variance: Array, common: float) -> tuple[Array, Array]:
-        z, V = self._scales * self._passes.scatter(mean, variance)
-        return z + (self._c * mean).sum(), V + common
+    def _sums(self, mean: Array, variance: Array, offset_variance: float) -> Array:
+        """Return the rows F a and V."""
+        offset = np.array([[(self._c * mean).sum()], [offset_variance]])
+        return np.asarray(self._scales * self._passes.scatter(mean, variance) + offset)
 
     def _tie_to_offset(self) -> tuple[Array, Array]:
         """Return the weights' moments under the pull λ = B_s − A_s c·a(λ) that s exerts on them.
@@ -113,6 +114,20 @@ class Centred:
         return mean, variance
 
 
-def _damped_cavity(old: Beliefs, z: Array, V: Array, g: Array, rate: float) -> tuple[Array, Array]:
-    """Return ω and V, with each example's own effect on z taken out."""
-    return blend(old.omega, z - V * g, rate), blend(old.V, V, rate)
+def _cavity(
+    old: Beliefs, sums: Array, g: Array, damped_g: Array, rate: float
+) -> tuple[Array, Array]:
+    """Return ω and V from the rows F a and F² v, and bring `damped_g` up to date."""
+    omega, V = old.omega.copy(), old.V.copy()
+    _update_cavity(omega, V, sums, g, damped_g, rate)
+    return omega, V
+
+
+@kernel
+def _update_cavity(
+    omega: Array, V: Array, sums: Array, g: Array, damped_g: Array, rate: float
+) -> None:
+    for mu in range(g.size):
+        damped_g[mu] = blend(damped_g[mu], g[mu], rate)
+        omega[mu] = blend(omega[mu], sums[0, mu] - sums[1, mu] * damped_g[mu], rate)
+        V[mu] = blend(V[mu], sums[1, mu], rate)

@@ -35,7 +35,8 @@ class ExactPosterior:
     energy
         The mean of E/N.
     solutions
-        How many x give every label, without noise. None if the channel has no step loss.
+        How many x give every label without noise; real labels, to rounding. None if the channel
+        defines neither ``violates`` nor ``distance``.
     """
 
     mean: Array
@@ -46,7 +47,7 @@ class ExactPosterior:
     @property
     def marginals(self) -> Array:
         """The probability that each weight is +1."""
-        return (1 + self.mean) / 2
+        return np.asarray((1 + self.mean) / 2)
 
 
 def exact_posterior(
@@ -60,8 +61,8 @@ def exact_posterior(
         One with a binary prior, and any channel.
     loss, temperature
         By default the Bayes posterior: the likelihood at T = 1, or for a noiseless channel the
-        step loss at T = 0. At T = 0 the averages are over the states of lowest energy, even if
-        that is above zero, where Z = 0.
+        prior on the solutions. At T = 0 the averages are over the states of lowest energy, even
+        if that is above zero, where Z = 0.
     """
     check_instance(instance)
     if not instance.model.prior.binary:
@@ -80,7 +81,7 @@ def exact_posterior(
         mean=np.clip(np.einsum("k,ki", weights, [part.mean for part in parts]), -1, 1),
         log_z=float(log_total - offset),
         energy=float((weights * [part.energy for part in parts]).sum() / instance.n),
-        solutions=sum(part.solutions for part in parts) if states.countable else None,
+        solutions=sum(part.solutions for part in parts) if states.constraint else None,
     )
 
 
@@ -89,7 +90,7 @@ def _measure(channel: Channel, loss: str | None, temperature: float | None) -> t
     if temperature is not None:
         temperature = checks.number("temperature", temperature, at_least=0)
     if loss is None and channel.noiseless and not temperature:
-        return losses.resolve("step", channel), 0.0
+        return losses.resolve(_constraint(channel), channel), 0.0
     loss = losses.resolve(loss, channel)
     if loss == "likelihood":
         return loss, checks.number(
@@ -98,6 +99,11 @@ def _measure(channel: Channel, loss: str | None, temperature: float | None) -> t
     if temperature is None:
         raise ValueError(f"loss={loss!r} needs a temperature; 0 gives its ground states")
     return loss, temperature
+
+
+def _constraint(channel: Channel) -> str | None:
+    """Return the loss that is zero on the solutions, if there is one."""
+    return next((name for name in ("step", "hinge") if hasattr(channel, losses.LOSSES[name])), None)
 
 
 class _Part(NamedTuple):
@@ -125,7 +131,13 @@ class _States:
         self._head_sums = np.einsum(
             "im,ki->mk", self._columns[: self._split], self._heads, order="C"
         )
-        self.countable = hasattr(instance.model.channel, losses.LOSSES["step"])
+        self.constraint = _constraint(instance.model.channel)
+        # A real label was summed in another order, and perhaps stored, in the matrix's precision.
+        precision = np.finfo(
+            np.float64 if instance.matrix.columns.dtype == "f8" else np.float32
+        ).eps
+        size = np.sqrt(np.square(self._columns).sum(axis=0)).sum() * instance.matrix.scale
+        self._rounding = 0.0 if instance.model.channel.discrete else 4 * float(precision) * size
         tails, size = 2 ** (instance.n - self._split), 64
         self.batches = [range(k, min(k + size, tails)) for k in range(0, tails, size)]
 
@@ -140,8 +152,9 @@ class _States:
         halves = ((weights.sum(axis=0), self._heads), (weights.sum(axis=1), tails))
         mean = np.concatenate([np.einsum("k,ki", *half) for half in halves])
         solutions = 0
-        if self.countable:
-            violated = energies if loss == "step" else self._energies("step", tail_sums)
+        if self.constraint:
+            same = loss == self.constraint
+            violated = energies if same else self._energies(self.constraint, tail_sums)
             solutions = int(np.count_nonzero(violated == 0))
         return _Part(lowest, log_z, mean, (weights * energies).sum(), solutions)
 
@@ -155,6 +168,8 @@ class _States:
         add = _add_losses(losses.loss_formula(loss, channel))
         sums = (self._head_sums, tail_sums)
         add(channel.parameters, instance.y, instance.matrix.scale, *sums, energies)
+        if loss == "hinge" and channel.noiseless:
+            energies[energies < self._rounding] = 0
         return energies
 
 

@@ -12,6 +12,7 @@ from .passes import Array, Passes
 SINGLE_RANGE = 1e8
 
 _PAIRWISE_COLUMNS = 512  # up to here, comparing all pairs of columns costs less than a run
+_SMALL_WORK = 2e8  # multiplications that take a few milliseconds
 _ROW_RUN = 16  # rows that share a cache line
 
 
@@ -25,22 +26,29 @@ class Features:
         The mean of each column, or None if the means are too small to matter.
     power
         The mean square of each column about `centre`.
+    row_totals
+        The sums of F and of F² along each row.
     """
 
     matrix: Matrix
     centre: Array | None
     power: Array
+    row_totals: Array
 
     @classmethod
     def of(cls, matrix: Matrix) -> Self:
-        """Summarise `matrix`: in one quick pass, and two careful ones if it is unusual."""
-        mean, power = _moments(Passes(matrix, "f8" if matrix.columns.dtype == "f8" else "f4"))
-        if _is_moderate(power) and power.min() > 0 and not _is_offset(mean, power, matrix.m):
-            return cls(matrix, None, power)
-        mean, power = _moments(Passes(matrix, np.float64))
-        if not _is_offset(mean, power, matrix.m):
-            return cls(matrix, None, power)
-        return cls(matrix, mean, _moments(Passes(matrix, np.float64, mean))[1])
+        """Summarise `matrix`: in one quick pass, and further careful ones if it is unusual."""
+        m = matrix.m
+        if matrix.columns.dtype != np.float64:
+            sums, row_totals = Passes(matrix, np.float32).totals()
+            if sums[1].min() > 0 and _is_moderate(sums[1] / m) and not _is_offset(sums, m):
+                return cls(matrix, None, sums[1] / m, row_totals)
+        sums, row_totals = Passes(matrix, np.float64).totals()
+        mean, power = sums / m
+        if not _is_offset(sums, m):
+            return cls(matrix, None, power, row_totals)
+        _, squares = Passes(matrix, np.float64, mean).gather(np.ones(m), np.ones(m))
+        return cls(matrix, mean, squares / m, row_totals)
 
     @property
     def suit_single_precision(self) -> bool:
@@ -49,6 +57,21 @@ class Features:
             and _is_moderate(self.power)
             and _is_moderate(self.power * self.matrix.scale**2)
         )
+
+    def need_covariance(self) -> bool:
+        """Return whether GAMP should keep the weights' full covariance.
+
+        Correlated columns need it. Other unusual matrices get it if they are small, where it is
+        cheap and the diagonal form, which is exact only for large N, is at its worst.
+        """
+        m, n = self.matrix.m, self.matrix.n
+        small = n * m * min(n, m) <= _SMALL_WORK
+        return (small and (self.centre is not None or self._uneven())) or self.correlated()
+
+    def _uneven(self) -> bool:
+        """Return whether the columns' scales differ by far more than chance would make them."""
+        chance = np.exp(16 / np.sqrt(self.matrix.m))
+        return bool(self.power.max() > 3 * chance * self.power.min())
 
     def correlated(self) -> bool:
         """Return whether a sample of the rows shows correlations between the columns."""
@@ -66,7 +89,7 @@ class Features:
         # What is left of a constant column is the rounding error of its mean.
         varies = self.power > (0 if self.centre is None else 1e-20 * self.centre**2)
         rows = rows if varies.all() else rows[:, varies]
-        return np.multiply(rows, self.power[varies] ** -0.5, out=np.empty_like(rows, np.float32))
+        return np.asarray(rows * self.power[varies] ** -0.5, np.float32)
 
 
 def examples(matrix: Matrix, start: int, stop: int) -> Array:
@@ -79,22 +102,17 @@ def examples(matrix: Matrix, start: int, stop: int) -> Array:
     return bits.view(np.int8) * np.int8(2) - np.int8(1)
 
 
-def _moments(passes: Passes) -> tuple[Array, Array]:
-    ones = np.ones(passes.matrix.m)
-    mean, power = passes.gather(ones, ones) / passes.matrix.m
-    return mean, power
-
-
 def _is_moderate(power: Array) -> bool:
     used = power[power != 0]
     return bool(used.size and used.min() > 1 / SINGLE_RANGE and used.max() < SINGLE_RANGE)
 
 
-def _is_offset(mean: Array, power: Array, m: int) -> bool:
+def _is_offset(sums: Array, m: int) -> bool:
     """Return whether the means add an eigenvalue of order 1 to the columns' correlation matrix.
 
     For centred entries m · `spike` is χ² with one degree of freedom for each column.
     """
+    mean, power = sums / m
     used = power > 0
     spike, n = (mean[used] ** 2 / power[used]).sum(), used.sum()
     return bool(spike - n / m > max(0.25, (6 * np.sqrt(2 * n) + 20) / m))

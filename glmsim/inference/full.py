@@ -84,7 +84,9 @@ class Full:
         spare = np.maximum(room, 0)
         if (total := (A * spare).sum()) > 0:
             spare *= max((A * room).sum(), 0) / total
-        precision = 1 / np.maximum(widest - spare, self._sharpened(variance, A).clip(max=widest)) - A
+        precision = (
+            1 / np.maximum(widest - spare, self._sharpened(variance, A).clip(max=widest)) - A
+        )
         return np.stack([precision, mean * (A + precision) - B])
 
     def _sharpened(self, variance: Array, A: Array | float) -> Array:

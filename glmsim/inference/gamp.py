@@ -49,7 +49,8 @@ class GAMP(Description):
         ``"prior"``, or for an informed start ``"teacher"`` or N weights.
     covariance
         ``"diagonal"`` is GAMP proper. ``"full"`` keeps the correlations between the weights, at
-        min(N, M) times the cost; ``"auto"`` does so if it finds the features correlated.
+        min(N, M) times the cost; ``"auto"`` does so if it finds the features correlated, or if
+        the matrix is small and has non-zero means or uneven scales.
     time_indices
         ``"historical"`` iterates the TAP equations with the wrong time indices, to show that they
         fail. It makes no adjustment to the features, and damps only if `damping` says so.
@@ -133,7 +134,7 @@ class GAMP(Description):
 
     def _keeps_covariance(self, features: Features) -> bool:
         if self.covariance == "auto" and not self._historical:
-            return features.correlated()
+            return features.need_covariance()
         return self.covariance == "full"
 
     def _iteration(
@@ -150,12 +151,14 @@ class GAMP(Description):
             and not 0 < self.tolerance < _SINGLE_TOLERANCE
         )
         dtype = np.float32 if single else np.float64
-        return functools.partial(Textbook, instance, mean, variance, dtype, self._historical)
+        return functools.partial(
+            Textbook, instance, mean, variance, features, dtype, self._historical
+        )
 
     def _records(
         self, instance: Instance, beliefs: Beliefs, response: Response, test: FreshExamples | None
     ) -> dict[str, Any]:
-        records: dict[str, Any] = {"mean_variance": beliefs.variance.mean()}
+        records: dict[str, Any] = {"mean_variance": beliefs.variance.sum() / instance.n}
         if (error := leave_one_out_error(instance, beliefs, response)) is not None:
             records["leave_one_out_error"] = error
         if test:

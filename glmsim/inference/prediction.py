@@ -1,5 +1,6 @@
 """Labels for new examples, and how often they are wrong."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ from .beliefs import Beliefs, Response
 from .passes import Array
 
 _BLOCK = 2**20  # entries of a temporary array
+_ROUNDING = 1e-15
+_ABOVE_ZERO = 1e-30
 _TIE = 1e-12  # a label's mean this close to zero favours neither class
 
 
@@ -126,7 +129,7 @@ def leave_one_out_error(instance: Instance, beliefs: Beliefs, response: Response
     channel = instance.model.channel
     if channel.binary:
         # Z is the probability given to the true label, so ln 2Z has the sign of y · mean.
-        return _share_wrong(response.log_z + np.log(2))
+        return _share_wrong(response.log_z + math.log(2))
     if not channel.discrete and type(channel).label_moments is Channel.label_moments:
         return None
     return _error(channel, instance.y, channel.label_moments(beliefs.omega, beliefs.V)[0])
@@ -183,6 +186,10 @@ class _Mixture(NamedTuple):
         """Return the mean and the variance of z, for each centre and example."""
         omega = self.centres @ F.T
         V = np.einsum("mi,mi,i->m", F, F, self.diagonal) + np.square(F @ self.root.T) @ self.signs
+        # For known weights a z of zero, give or take rounding, has the sign +1.
+        if not self.diagonal.any():
+            lengths = np.linalg.norm(self.centres, axis=1)[:, None] * np.linalg.norm(F, axis=1)
+            omega = np.where(np.abs(omega) <= _ROUNDING * lengths, _ABOVE_ZERO, omega)
         return omega, np.broadcast_to(np.maximum(V, 0), omega.shape)
 
 

@@ -1,0 +1,41 @@
+"""The passes over the matrix, against NumPy's products."""
+
+import numpy as np
+import pytest
+
+import glmsim as gs
+from glmsim.inference.features import Features, examples
+from glmsim.inference.passes import Passes
+from glmsim.model.matrix import Matrix
+
+MODEL = gs.Model(gs.priors.Binary(), gs.channels.Sign())
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "rademacher"])
+@pytest.mark.parametrize(("n", "m"), [(1, 1), (7, 5), (30, 301)])
+def test_products_match_numpy(kind, n, m):
+    matrix = MODEL.sample(n, m / n, seed=0, matrix=kind).matrix
+    rng = np.random.default_rng(0)
+    centre, (a, v), (g, d) = rng.normal(size=n), rng.random((2, n)), rng.random((2, m))
+    F = matrix.dense() / matrix.scale
+    R, passes = F - centre, Passes(matrix, np.float64, centre)
+    np.testing.assert_allclose(passes.gather(g, d), [g @ R, d @ R**2], atol=1e-10)
+    np.testing.assert_allclose(passes.scatter(a, v), [R @ a, R**2 @ v], atol=1e-10)
+    np.testing.assert_allclose(examples(matrix, m // 3, m + 9), F[m // 3 :].T)
+
+
+@pytest.mark.parametrize(("n", "alpha"), [(10, 2), (50, 0.3), (50, 20), (600, 1.5)])
+def test_independent_entries_are_left_alone(n, alpha):
+    for seed in range(10):
+        features = Features.of(MODEL.sample(n, alpha, seed).matrix)
+        assert features.centre is None
+        assert not features.need_covariance()
+
+
+@pytest.mark.parametrize("n", [40, 600])
+def test_means_are_told_from_correlations(n):
+    noise = np.random.default_rng(0).normal(size=(900, n + 1))
+    shifted = Features.of(Matrix.from_array(noise + 0.3))
+    assert shifted.centre == pytest.approx(noise.mean(axis=0) + 0.3)
+    assert not shifted.correlated()
+    assert Features.of(Matrix.from_array(noise[:, 1:] + noise[:, :-1])).correlated()

@@ -1,0 +1,83 @@
+"""Predictions and their errors, against closed forms, brute force and the theory."""
+
+import numpy as np
+import pytest
+import xarray as xr
+from scipy.special import ndtr
+
+import glmsim as gs
+
+PERCEPTRON = gs.Model(gs.priors.Binary(), gs.channels.Sign())
+PROBIT = gs.Model(gs.priors.Gaussian(), gs.channels.Probit(0.3))
+
+
+def test_probabilities_average_over_the_variances():
+    result = gs.GAMP().run(PROBIT.sample(100, 2.0, seed=0))
+    F = PROBIT.sample(100, 0.2, seed=1).F.astype(float)
+    omega, V = F @ result.estimate.values[0], F**2 @ result["variance"].values[0]
+    prediction = gs.predict(PROBIT, result, F)
+    np.testing.assert_allclose(prediction.probability, ndtr(omega / np.sqrt(V + 0.3)))
+    np.testing.assert_allclose(prediction.label_mean, 2 * prediction.probability - 1)
+    np.testing.assert_array_equal(prediction.label, np.sign(omega))
+    one = gs.predict(PROBIT, result.isel(chain=0), F[3].tolist())
+    assert one.probability.item() == pytest.approx(prediction.probability[3].item())
+
+
+def test_samples_vote_and_chains_are_pooled():
+    rng = np.random.default_rng(0)
+    samples, F = rng.choice([-1, 1], (2, 5, 6)), rng.choice([-1, 1], (40, 6))
+    run = xr.Dataset({"samples": (("chain", "sample", "site"), samples)})
+    run["estimate"] = run.samples.isel(sample=-1)
+    votes = samples @ F.T >= 0
+    assert (samples @ F.T == 0).any()
+    np.testing.assert_allclose(gs.predict(PERCEPTRON, run, F).probability, votes.mean((0, 1)))
+    last = gs.predict(PERCEPTRON, run.drop_vars("samples"), F)
+    np.testing.assert_allclose(last.probability, votes[:, -1].mean(0))
+
+
+def test_all_three_errors_match_the_bayes_error(reference):
+    point = reference["fixed_points"]["Binary, Sign"][1]
+    errors = []
+    for seed in range(10):
+        instance = PERCEPTRON.sample(1000, point["alpha"], seed)
+        result = gs.GAMP(iterations=10, test_examples=5000, snapshots=True).run(instance, seed)
+        F = PERCEPTRON.sample(1000, 1.0, seed + 100).F
+        held_out = gs.prediction_error(PERCEPTRON, result, F, F @ instance.teacher >= 0)
+        errors.append([held_out, result.test_error[0], result.leave_one_out_error[0]])
+    mean = np.mean(errors, axis=0)
+    np.testing.assert_array_equal(mean[:, 0], 0.5)
+    np.testing.assert_allclose(mean[:, -1], point["bayes_error"], atol=0.015)
+    np.testing.assert_allclose(mean[0], mean[1], atol=0.02)
+
+
+def test_leave_one_out_equals_refitting_without_each_example():
+    model = gs.Model(gs.priors.Gaussian(), gs.channels.Linear(0.1))
+    instance = model.sample(20, 2.0, seed=0)
+    F, y, misses = instance.F.astype(float), instance.y, []
+    for mu in range(instance.m):
+        G, rest = np.delete(F, mu, axis=0), np.delete(y, mu)
+        misses.append(y[mu] - F[mu] @ np.linalg.solve(G.T @ G + 0.1 * np.eye(20), G.T @ rest))
+    result = gs.GAMP(covariance="full").run(instance)
+    assert result.leave_one_out_error[0, -1] == pytest.approx(np.mean(np.square(misses)))
+
+
+def test_generalisation_error_is_the_angle_with_the_teacher():
+    instance = PERCEPTRON.sample(100, 1.0, seed=0)
+    weights = 3 * instance.teacher * np.where(np.arange(100) < 25, -1, 1)
+    error = gs.generalisation_error(instance, weights, examples=100_000, seed=0)
+    assert error == pytest.approx(1 / 3, abs=0.005)
+
+
+def test_wrong_arguments_are_named():
+    instance = PERCEPTRON.sample(20, 1.0, seed=0)
+    result = gs.GAMP().run(instance)
+    with pytest.raises(ValueError, match="F has 19 columns"):
+        gs.predict(PERCEPTRON, result, instance.F[:, 1:])
+    with pytest.raises(ValueError, match="select one along"):
+        gs.predict(PERCEPTRON, result.expand_dims(instance=2), instance.F)
+    with pytest.raises(TypeError, match="trajectory"):
+        gs.predict(PERCEPTRON, instance.teacher, instance.F)
+    with pytest.raises(ValueError, match="y has 19 labels"):
+        gs.prediction_error(PERCEPTRON, result, instance.F, instance.y[1:])
+    with pytest.raises(ValueError, match="teacher"):
+        gs.GAMP(test_examples=10).run(gs.Instance(instance.F, instance.y, PERCEPTRON))
