@@ -10,7 +10,7 @@ from ..model import Model
 from ..model.channels import RandomLabels, ReLU, Sign
 from ..model.priors import Binary, Gaussian, Prior
 from .potential import check_model
-from .quadrature import NORMAL_EDGES, Array, Rows, integrate, normal_density
+from .quadrature import NORMAL_EDGES, Array, Rows, graded_edges, integrate, normal_density, weighted
 
 
 def storage_capacity(model: Model | Prior, margin: float = 0.0) -> float:
@@ -23,13 +23,14 @@ def storage_capacity(model: Model | Prior, margin: float = 0.0) -> float:
         the entropy vanishes (Krauth and Mézard, 1989). A centred Gaussian prior stands for weights
         on the sphere x·x = N ρ (Gardner, 1988).
     margin
-        In units of z. Below 0 the spherical result would need replica symmetry breaking.
+        In units of z, and at most 100 for binary weights. Below 0 the spherical result would need
+        replica symmetry breaking.
     """
     prior = model if isinstance(model, Prior) else check_model(model).prior
     if isinstance(model, Model) and not isinstance(model.channel, RandomLabels):
         raise ValueError(f"a storage capacity is for RandomLabels(), not {model.channel!r}")
     prior.refuse_scans()
-    margin = checks.number("margin", margin, at_least=0)
+    margin = checks.number("margin", margin, at_least=0, at_most=100 if prior.binary else None)
     if prior.binary:
         return _binary_capacity(margin)
     if isinstance(prior, Gaussian) and prior.mean == 0:
@@ -44,7 +45,7 @@ def _spherical_capacity(margin: float) -> float:
 
 
 def _binary_capacity(margin: float) -> float:
-    precision = brentq(lambda A: _binary_state(A, margin)[1], 0.1, 50, xtol=1e-12)
+    precision = brentq(lambda A: _binary_state(A, margin)[1], 0.1, 20 + margin**4)
     return _binary_state(precision, margin)[0]
 
 
@@ -57,15 +58,16 @@ def _binary_state(precision: float, margin: float) -> tuple[float, float]:
 
     def weight(_: Rows, t: Array) -> Array:
         log_z, _mean, variance = Binary().evaluate("tilted", 0.0, math.sqrt(precision) * t)
-        return np.array([log_z + math.log(2), variance]) * normal_density(t)
+        return weighted(normal_density(t), log_z + math.log(2), variance)[1:]
 
-    log_cosh, variance = integrate(weight, NORMAL_EDGES[None])[:, 0]
+    edges = graded_edges(np.zeros(1), np.array([precision**-0.5]), NORMAL_EDGES[-1:])
+    log_cosh, variance = integrate(weight, edges)[:, 0]
 
     def example(_: Rows, t: Array) -> Array:
         log_z, g, _curvature = Sign().evaluate(
             "tilted", 1.0, math.sqrt(1 - variance) * t - margin, variance
         )
-        return np.array([log_z, g * g]) * normal_density(t)
+        return weighted(normal_density(t), log_z, g * g)[1:]
 
     log_z, gain = integrate(example, NORMAL_EDGES[None])[:, 0]
     alpha = precision / gain

@@ -4,6 +4,7 @@ Each precision is a fixed point at exactly one α, so the curve is a function, a
 iteration even at a spinodal. A fixed point is locally stable where the curve rises.
 """
 
+import functools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,13 +15,14 @@ from numpy.polynomial import Chebyshev, chebyshev
 from scipy.optimize import brentq
 
 from .potential import Potential
+from .quadrature import Array
 
-_NODES = chebyshev.chebpts2(17)
-_TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(_NODES, len(_NODES) - 1))
+_SKETCH, _FULL = 6, 17  # nodes of an interpolant
 _TOLERANCE = 2e-8
 _MOST_HALVINGS = 6
 # In ln(precision × the prior's variance). The curve straightens out on either side.
 _EDGES = np.array([-10, -5, -2, 1, 2.5, 4.5, 7, 12, 20])
+_CORE = np.array([-2, 4.5])
 # A turn of the curve by less than this, in ln α, is rounding error.
 _FLAT = 1e-7
 
@@ -75,26 +77,52 @@ def first_precision(potential: Potential) -> float:
     return min(potential.low_precision, 1e-3 * potential.first_gain or math.inf)
 
 
-def follow(potential: Potential, start: float, end: float) -> Iterator[Arc]:
-    """Yield the arcs between two precisions, in either direction, computing each when due."""
+def follow(
+    potential: Potential, start: float, end: float, alpha: float | None = None
+) -> Iterator[Arc]:
+    """Yield the arcs between two precisions, in either direction, computing each when it is due.
+
+    Given the `alpha` that is sought, outlying arcs that stay well clear of it are only sketched.
+    """
     first, last = math.log(start), math.log(end)
-    edges = _EDGES - math.log(potential.variance)
+    edges, core = (t - math.log(potential.variance) for t in (_EDGES, _CORE))
     inner = edges[(edges > min(first, last) + 0.5) & (edges < max(first, last) - 0.5)]
-    for ends in pairwise([first, *(inner if first < last else inner[::-1]), last]):
-        yield from _interpolate(potential, *ends, _MOST_HALVINGS)
+    for a, b in pairwise([first, *(inner if first < last else inner[::-1]), last]):
+        if alpha is not None and not core[0] < (a + b) / 2 < core[1]:
+            series, error = _interpolate(potential, a, b, _SKETCH)
+            clearance = abs(series.coef[0] - math.log(alpha)) - np.abs(series.coef[1:]).sum()
+            if clearance > 30 * error:
+                yield Arc(series, a, b, series(a), series(b))
+                continue
+        yield from _resolve(potential, a, b, _MOST_HALVINGS)
 
 
-def _interpolate(potential: Potential, start: float, end: float, halvings: int) -> Iterator[Arc]:
+def _interpolate(
+    potential: Potential, start: float, end: float, nodes: int
+) -> tuple[Chebyshev, float]:
+    """Return a polynomial for the curve, and a bound on its error."""
+    x, to_coefficients = _rule(nodes)
+    coefficients = to_coefficients @ potential.log_alpha(start + (end - start) * (x + 1) / 2)
+    return Chebyshev(coefficients, domain=[start, end]), np.abs(coefficients[-2:]).sum()
+
+
+@functools.cache
+def _rule(nodes: int) -> tuple[Array, Array]:
+    """The nodes include both ends, so that neighbouring polynomials join."""
+    x = chebyshev.chebpts2(nodes)
+    return x, np.linalg.inv(chebyshev.chebvander(x, nodes - 1)).astype(np.float64)
+
+
+def _resolve(potential: Potential, start: float, end: float, halvings: int) -> Iterator[Arc]:
     middle, half = (start + end) / 2, (end - start) / 2
-    coefficients = _TO_COEFFICIENTS @ potential.log_alpha(middle + half * _NODES)
-    if halvings and np.abs(coefficients[-2:]).sum() > _TOLERANCE:
-        yield from _interpolate(potential, start, middle, halvings - 1)
-        yield from _interpolate(potential, middle, end, halvings - 1)
+    series, error = _interpolate(potential, start, end, _FULL)
+    if halvings and error > _TOLERANCE:
+        yield from _resolve(potential, start, middle, halvings - 1)
+        yield from _resolve(potential, middle, end, halvings - 1)
         return
-    roots = chebyshev.chebroots(chebyshev.chebder(coefficients))
+    roots = chebyshev.chebroots(chebyshev.chebder(series.coef))
     turns = np.sort(roots.real[(roots.imag == 0) & (np.abs(roots) < 1)])
     knots = np.concatenate([[start], middle + half * turns, [end]])
-    series = Chebyshev(coefficients, domain=[start, end])
     for ends, values in zip(pairwise(knots), pairwise(series(knots)), strict=True):
         yield Arc(series, *ends, *values)
 
@@ -134,7 +162,7 @@ def climb(potential: Potential, alpha: float) -> float:
     first_step = precision_below(potential, alpha)
     start = max(first_step, first_precision(potential))
     if start < potential.high_precision:
-        for arc in follow(potential, start, potential.high_precision):
+        for arc in follow(potential, start, potential.high_precision, alpha):
             if arc.first >= math.log(alpha):
                 return first_step
             if arc.last >= math.log(alpha):
@@ -148,7 +176,7 @@ def descend(potential: Potential, alpha: float) -> float:
     if alpha > potential.teacher_alpha:
         return precision_beyond(potential, alpha)
     if start > end:
-        for arc in follow(potential, min(start, potential.high_precision), end):
+        for arc in follow(potential, min(start, potential.high_precision), end, alpha):
             if arc.first < math.log(alpha) - _FLAT:
                 return precision_beyond(potential, alpha)
             if arc.last <= math.log(alpha):

@@ -44,7 +44,8 @@ def state_evolution(
         budget = checks.count("iterations", iterations, at_least=0)
         checks.fits_in_memory(f"iterations={budget}", 48 * budget)
     potential = Potential(model)
-    path, converged = [_first_state(potential, start)], False
+    path = [_first_state(potential, start)]
+    converged = path[0][0] == 0 and potential.has_blind_point
     while len(path) <= budget and not converged:
         overlap, mmse = path[-1][:, None]
         after = potential.denoise(alpha * potential.label(overlap, mmse).gain)

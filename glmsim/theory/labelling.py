@@ -70,7 +70,8 @@ def errors(channel: Channel, overlap: Array, mmse: Array) -> dict[str, Array]:
     # The Bayes error has kinks, where the likeliest label changes. Fine panels do not hide them.
     coarse = np.sort(_edges(channel, spread, variance), axis=1)
     fine = coarse[:, :-1, None] + np.diff(coarse)[..., None] * np.linspace(0, 1, 9)
-    return dict(zip(names, integrate(integrand, fine.reshape(len(fine), -1), 1e-7), strict=True))
+    values = integrate(integrand, fine.reshape(len(fine), -1), 1e-7)
+    return dict(zip(names, np.where(values > 1e6 * _TINY, values, 0.0), strict=True))
 
 
 def _edges(channel: Channel, spread: Array, variance: Array) -> Array:

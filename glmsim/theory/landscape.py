@@ -19,21 +19,36 @@ class Phase(NamedTuple):
 
 
 def phases(potential: Potential) -> list[Phase]:
-    """Return all phases in order of rising overlap."""
-    found = [Phase(b.low, b.high, b.stable, b.precision) for b in branches(potential)]
-    first, last = found[0], found[-1]
-    beyond = partial(precision_beyond, potential)
-    if potential.teacher_alpha < math.inf:
-        # Along the curve α reaches the teacher's own threshold only in the limit.
-        end = {"high" if last.stable else "low": potential.teacher_alpha}
-        found[-1:] = last._replace(**end), Phase(potential.teacher_alpha, math.inf, True, beyond)
-    else:
-        found[-1] = _joined(last, Phase(last.high, math.inf, True, beyond))
+    """Return all phases in order of rising overlap.
+
+    A blind point comes first, twice: where it is stable, and where it is not.
+    """
+    curve = branches(potential)
+    found = [Phase(branch.low, branch.high, branch.stable, branch.precision) for branch in curve]
+    arc = curve[0].arcs[0]
+    if (arc.last - arc.first) / (arc.end - arc.start) < -0.5:
+        # The labels reveal the overlap only at a higher order, so α diverges at the blind point.
+        found[0] = found[0]._replace(high=math.inf)
+    return _with_start(potential, _with_end(potential, found))
+
+
+def _with_start(potential: Potential, found: list[Phase]) -> list[Phase]:
+    first, *rest = found
     start = first.low if first.stable else first.high
     below = Phase(0.0, start, True, partial(precision_below, potential))
     if potential.has_blind_point:
         return [below, below._replace(low=start, high=math.inf, stable=False), *found]
-    return [_joined(below, found[0]), *found[1:]]
+    return [_joined(below, first), *rest]
+
+
+def _with_end(potential: Potential, found: list[Phase]) -> list[Phase]:
+    *rest, last = found
+    limit, beyond = potential.teacher_alpha, partial(precision_beyond, potential)
+    if limit == math.inf:
+        return [*rest, _joined(last, Phase(last.high, math.inf, True, beyond))]
+    # Along the curve, α reaches the teacher's own threshold only in the limit.
+    last = last._replace(high=limit) if last.stable else last._replace(low=limit)
+    return [*rest, last, Phase(limit, math.inf, True, beyond)]
 
 
 def _joined(lower: Phase, upper: Phase) -> Phase:

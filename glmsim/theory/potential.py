@@ -49,10 +49,10 @@ class Potential:
 
     def denoise(self, precision: Array) -> Denoised:
         """Evaluate the prior's half, at any precision from 0 up."""
-        # Atoms are told apart long before their peaks in r get too narrow to integrate.
-        most = 20 * self.high_precision if self.prior.discrete else math.inf
+        # Beyond this atoms are told apart to 1e-20, and their formulas might only overflow.
+        most = 1.5 * self.high_precision if self.prior.discrete else math.inf
         overlap, mmse, information = denoise(self.prior, np.clip(precision, 1e-60, most))
-        blind = precision == 0
+        blind, mmse = precision == 0, np.where(precision > most, 0.0, mmse)
         return Denoised(
             np.where(blind, self.first_overlap, np.where(mmse < overlap, self.rho - mmse, overlap)),
             np.where(blind, self.variance, mmse),
@@ -73,13 +73,13 @@ class Potential:
 
     @cached_property
     def _first_gains(self) -> Array:
-        step = np.array([0, self.low_precision * self.variance**2])
+        step = np.array([0, 1e-3 * self.variance])
         return self.label(self.first_overlap + step, self.variance - step).gain
 
     @property
     def has_blind_point(self) -> bool:
         """Whether knowing only the prior is a fixed point, as a ± symmetry makes it."""
-        return bool(self._first_gains[0] <= 1e-10 * self._first_gains[1])
+        return bool(self._first_gains[0] <= 1e-15 * self._first_gains[1])
 
     @property
     def first_gain(self) -> float:

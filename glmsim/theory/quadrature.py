@@ -113,7 +113,7 @@ def graded_edges(centres: Array, finest: Array, reach: Array, ratio: float = 3.0
     steps = max(0, int(np.ceil(np.log(np.max(reach / finest)) / np.log(ratio) - 1e-9)))
     distances = np.minimum(finest[:, None] * ratio ** np.arange(steps + 1), reach[:, None])
     offsets = np.hstack([-distances, np.zeros((len(finest), 1)), distances])
-    return (centres[..., None] + offsets[:, None, :]).reshape(len(finest), -1)
+    return np.reshape(centres[..., None] + offsets[:, None, :], (len(finest), -1))
 
 
 def graded_rule(low: float, high: float, finest: float) -> tuple[Array, Array]:
@@ -131,7 +131,7 @@ def graded_rule(low: float, high: float, finest: float) -> tuple[Array, Array]:
 def _apply_rules(integrand: Integrand, rows: Rows, middle: Array, half: Array) -> Array:
     blocks = (slice(start, start + _BLOCK) for start in range(0, len(rows), _BLOCK))
     sums = [integrand(rows[k], middle[k] + half[k] * _NODES) @ _RULES for k in blocks]
-    return np.concatenate(sums, axis=1) * half
+    return np.asarray(np.concatenate(sums, axis=1) * half)
 
 
 def _sum_by_row(terms: Array, rows: Rows, count: int) -> Array:

@@ -1,5 +1,6 @@
 """The values of α at which Bayes-optimal learning changes its nature."""
 
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -45,22 +46,27 @@ def thresholds(model: Model) -> Thresholds:
         return Thresholds()
     potential = Potential(model)
     found = phases(potential)
-    stability = found[0].high if potential.has_blind_point else None
-    *rivals, good = (phase for phase in found if phase.stable)
-    jumps = any(not phase.stable and phase.high < math.inf for phase in found)
-    if not jumps:
+    stability = _finite(found[0].high) if potential.has_blind_point else None
+    if all(phase.stable for phase in found[2 * potential.has_blind_point :]):
         # The overlap grows smoothly, and may reach the teacher's all the same.
-        perfect = potential.teacher_alpha if potential.teacher_alpha < math.inf else None
+        perfect = _finite(potential.teacher_alpha)
         return Thresholds(perfect, perfect, stability)
+    *rivals, good = (phase for phase in found if phase.stable)
     last = max(rivals, key=lambda phase: phase.high)
-    spinodal = potential.denoise(np.array([last.precision(last.high)]))
+    overlap = None
+    if last.high not in (math.inf, potential.teacher_alpha):
+        overlap = float(potential.denoise(np.array([last.precision(last.high)])).overlap[0])
     return Thresholds(
         information=_first_order_transition(potential, rivals, good, last.high),
-        algorithmic=last.high,
+        algorithmic=_finite(last.high),
         stability=stability,
         informed_spinodal=good.low or None,
-        overlap_at_spinodal=float(spinodal.overlap[0]),
+        overlap_at_spinodal=overlap,
     )
+
+
+def _finite(alpha: float) -> float | None:
+    return alpha if alpha < math.inf else None
 
 
 def _first_order_transition(
@@ -76,8 +82,11 @@ def _first_order_transition(
         ours, *others = potential.states(np.full(len(present), alpha), precision)["free_entropy"]
         return float(ours - max(others))
 
-    low = good.low or 1e-9 * spinodal
+    high = spinodal
+    if high == math.inf:
+        high = next(alpha for k in itertools.count() if lead(alpha := good.low + 2.0**k) > 0)
+    low = good.low or 1e-9 * high
     # Next to a critical point the free entropies agree to rounding error, but so do the two ends.
-    if lead(low) * lead(spinodal) >= 0:
-        return (low + spinodal) / 2
-    return float(brentq(lead, low, spinodal, xtol=1e-300, rtol=1e-10))
+    if lead(low) * lead(high) >= 0:
+        return (low + high) / 2
+    return float(brentq(lead, low, high, xtol=1e-300, rtol=1e-10))
