@@ -46,7 +46,7 @@ def equilibration(results: Results, *, burn_in: float = 0.5) -> xr.Dataset | xr.
         of a weight's thermal variance left in its time average: about one over the number of
         independent samples, and near 1 in a glass. For a campaign, a tree of these.
     """
-    answers = where_recorded(lambda runs: _verdict(runs, burn_in), with_spread(results))
+    answers = where_recorded(lambda runs: judge(runs, burn_in), with_spread(results))
     return in_kind(answers, results)
 
 
@@ -86,7 +86,9 @@ def _spread(means: xr.DataArray, runs: xr.Dataset) -> xr.DataArray:
     return spread.assign_coords({dim: means[dim].values for dim in spread.dims})
 
 
-def _verdict(runs: xr.Dataset, burn_in: float) -> xr.Dataset:
+def judge(runs: xr.Dataset, burn_in: float = 0.5) -> xr.Dataset:
+    """The verdict on one algorithm's runs from `with_spread`."""
+
     def on_any_run(flags: xr.DataArray) -> xr.DataArray:
         return flags.any([dim for dim in REPEATS if dim in flags.dims])
 

@@ -81,7 +81,7 @@ def where_recorded(
     diagnostic: Callable[[xr.Dataset], xr.Dataset], results: Results
 ) -> dict[str, xr.Dataset]:
     """Apply `diagnostic` to each algorithm that recorded what it needs. At least one must have."""
-    answers, refusal = {}, NotRecordedError("the results hold no runs")
+    answers, refusal = {}, NotRecordedError("no run has finished")
     for name, runs in by_algorithm(results).items():
         try:
             answers[name] = diagnostic(runs)

@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from .. import diagnostics
-from ..diagnostics.equilibrium import MOST_MEMORY, with_spread
+from ..diagnostics.equilibrium import MOST_MEMORY, judge, with_spread
 from ..diagnostics.runs import Results
 from . import style
 from .estimates import draw_estimates
@@ -24,7 +24,7 @@ def correlation(
     The arguments are those of `overlap_vs_time`, and ``waiting_time=`` selects too.
     """
     measure = partial(diagnostics.average, variable="correlation")
-    quantity = "correlation C(t′, t′ + t) after waiting t′"
+    quantity = "correlation $C(t_w, t_w + t)$"
     ax, _ = draw_estimates(results, measure, "lag", quantity, ax, algorithms, where)
     return style.legend(ax)
 
@@ -45,7 +45,7 @@ def relaxation_time(
     measure = partial(diagnostics.relaxation_time, limit=limit)
     quantity = "relaxation time (sweeps)"
     ax, _ = draw_estimates(results, measure, against, quantity, ax, algorithms, where)
-    ax.set_yscale("log")
+    style.logarithmic_y(ax)
     return style.legend(ax)
 
 
@@ -65,14 +65,14 @@ def autocorrelation_time(
     measure = partial(diagnostics.autocorrelation_time, variable=variable)
     quantity = f"autocorrelation time of the {style.plain(variable)} (sweeps)"
     ax, _ = draw_estimates(results, measure, against, quantity, ax, algorithms, where)
-    ax.set_yscale("log")
+    style.logarithmic_y(ax)
     return style.legend(ax)
 
 
 def replica_overlaps(
     results: Results,
     *,
-    bins: int = 20,
+    bins: int = 15,
     ax: Axes | None = None,
     algorithms: Names = None,
     **where: Any,
@@ -101,10 +101,11 @@ def equilibration(
     """
 
     def measure(runs: xr.Dataset) -> xr.Dataset:
-        verdict = diagnostics.equilibration(runs)
+        verdict = judge(runs)
         if verdict["memory"].isnull().all():
             raise diagnostics.NotRecordedError("this figure needs a sampler with chains=2 or more")
-        return verdict.assign(value=verdict["memory"], low=np.nan, high=np.nan)
+        memory = verdict["memory"]
+        return verdict.assign(value=memory, low=memory * np.nan, high=memory * np.nan)
 
     quantity = "memory (1 / independent samples a chain)"
     runs = with_spread(results)
@@ -116,5 +117,5 @@ def equilibration(
             points = np.ravel(data[against])[fails], np.ravel(data["memory"])[fails]
             ax.scatter(*points, label="not equilibrated", **ring)
     ax.axhline(MOST_MEMORY, color=style.GREY, linestyle=":", label="most that passes")
-    ax.set_yscale("log")
+    style.logarithmic_y(ax)
     return style.legend(ax)

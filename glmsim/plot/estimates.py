@@ -1,23 +1,24 @@
 """The drawing that most figures share: an estimate with its interval, against one dimension."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from numpy.typing import NDArray
 
 from ..diagnostics.runs import NotRecordedError, Results
 from . import style
-from .selection import Curve, Names, select
+from .selection import Curve, Measure, Names, select
 
 _LOGARITHMIC = ("budget", "lag", "n", "sweeps", "time", "waiting_time")
-_MOST_BARS = 25
+_ARROW: dict[str, Any] = {"markersize": 11, "markeredgewidth": 0.4, "ls": "none"}
 
 
 def draw_estimates(
     results: Results,
-    measure: Callable[[xr.Dataset], xr.Dataset],
+    measure: Measure,
     against: str,
     quantity: str,
     ax: Axes | None,
@@ -42,6 +43,9 @@ def draw_estimates(
         elif np.isfinite(value := float(curve.data["value"])):
             # An algorithm without this parameter is a level to compare the others with.
             ax.axhline(value, color=curve.look.colour, linestyle="--", label=curve.label)
+    if any(np.isinf(curve.data["value"]).any() for curve in curves):
+        label = "beyond the budget" if "budget" in curves[0].data.data_vars else "out of reach"
+        ax.plot([], [], color=style.GREY, label=label, marker="$↑$", **_ARROW)
     if any(np.isfinite(curve.data["low"]).any() for curve in curves):
         caption += "; 95% intervals"
     ax.set(xlabel=style.axis_label(against), ylabel=quantity)
@@ -58,23 +62,42 @@ def _draw_points(ax: Axes, curve: Curve, against: str) -> None:
         x = data[against].values
     else:
         x = np.array([style.plain(value) for value in data[against].values])
-    value, low, high = (data[name].values for name in ("value", "low", "high"))
-    known, colour = np.isfinite(value), curve.look.colour
-    marks = 0.1 if x.size > _MOST_BARS and known.all() else None
-    y = np.where(known, value, np.nan)
+    value = data["value"].values
+    y = np.where(np.isfinite(value), value, np.nan)
+    continuous = against in ("lag", "q", "time")
+    marks = 0.1 if continuous else None
     ax.plot(x, y, label=curve.label, markevery=marks, zorder=3, **curve.look.line())
-    if "budget" in data.data_vars:
-        high = np.minimum(high, data["budget"].values)
-        _draw_bounds(ax, x[~known], data["budget"].values[~known], colour)
-    if x.size > _MOST_BARS:
-        ax.fill_between(x, low, high, where=known, color=colour, alpha=0.2, linewidth=0)
+    if continuous:
+        ax.fill_between(x, data["low"], data["high"], color=curve.look.colour, alpha=0.18, lw=0)
     else:
-        ax.vlines(x[known], low[known], high[known], color=colour, linewidth=1.1)
+        _draw_intervals(ax, x, data, curve.look.colour)
+        _draw_arrows(ax, x, data, curve.look.colour)
 
 
-def _draw_bounds(ax: Axes, x: Any, bounds: Any, colour: str) -> None:
-    """Censored values: arrows that start at the time up to which runs were watched."""
-    if len(x):
-        arrow: dict[str, Any] = {"marker": "$↑$", "markersize": 11, "linestyle": "none"}
-        ax.plot(x, bounds, color=colour, markeredgewidth=0.4, **arrow)
-        ax.plot([], [], color=style.GREY, label="beyond the budget", markeredgewidth=0.4, **arrow)
+def _draw_intervals(ax: Axes, x: NDArray[Any], data: xr.Dataset, colour: str) -> None:
+    """Bars, with caps that keep overlapping ones apart. An open end has no cap."""
+    known = np.isfinite(data["value"].values)
+    x, value, low, high = (
+        np.asarray(a)[known] for a in (x, data["value"], data["low"], data["high"])
+    )
+    ax.plot(np.tile(x, 2), np.append(low, high), "_", color=colour, markersize=5)
+    for end in (low, high):
+        ax.vlines(x, value, np.where(np.isinf(end), value, end), color=colour, linewidth=1)
+        for position, middle, side in zip(x, value, end, strict=True):
+            if np.isinf(side):
+                # A dotted stroke to the edge of the axes, which it does not stretch.
+                edge, place = (position, float(side > 0)), ax.get_xaxis_transform()
+                stroke = {"arrowstyle": "-", "color": colour, "linestyle": ":"}
+                ax.annotate("", edge, (position, middle), place, "data", arrowprops=stroke)
+
+
+def _draw_arrows(ax: Axes, x: NDArray[Any], data: xr.Dataset, colour: str) -> None:
+    """Infinite values: an arrow at the budget that they exceed, or else at the edge of the axes."""
+    for beyond, edge, arrow in ((np.inf, 0.97, "$↑$"), (-np.inf, 0.03, "$↓$")):
+        there = data["value"].values == beyond
+        if not there.any():
+            continue
+        heights, place = np.full(x.size, edge), ax.get_xaxis_transform()
+        if "budget" in data.data_vars:
+            heights, place = data["budget"].values, ax.transData
+        ax.plot(x[there], heights[there], transform=place, color=colour, marker=arrow, **_ARROW)

@@ -66,7 +66,7 @@ def _draw_errors(ax: Axes, model: Model) -> None:
     # Branches rise in overlap, and state evolution stops at the first one that attracts it.
     reached = points["kind"].isin(["stable", "metastable"]).argmax("branch")
     optimal = error.where(points["kind"] == "stable").min("branch")
-    look: dict[str, Any] = {"color": style.INK, "linewidth": 1.1, "zorder": 2}
+    look = predictions.BENEATH
     ax.plot(points["alpha"], optimal, label="optimal", **look)
     dashes = predictions.BRANCH_DASHES["metastable"]
     ax.plot(points["alpha"], error.isel(branch=reached), ls=dashes, label="state evolution", **look)

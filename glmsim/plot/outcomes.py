@@ -68,7 +68,7 @@ def plateau(
     The other arguments are those of `overlap_vs_time`.
     """
     ax, curves = draw_estimates(results, diagnostics.plateau, against, "", ax, algorithms, where)
-    ax.set_ylabel("plateau of the " + style.quantity_label("overlap", curves[0].runs.attrs))
+    ax.set_ylabel("plateau " + style.quantity_label("overlap", curves[0].runs.attrs))
     predictions.draw_plateaus(ax, curves, model, against)
     return style.legend(ax)
 
@@ -116,7 +116,8 @@ def time_to_recovery(
     ax, curves = draw_estimates(results, measure, against, "", ax, algorithms, where)
     which = "median" if quantile == 0.5 else f"{quantile:.0%} quantile of the"
     clock = style.clock_label([curve.runs.attrs for curve in curves], cost)
-    ax.set(yscale="log", ylabel=f"{which} recovery {clock}")
+    ax.set_ylabel(f"{which} recovery {clock}")
+    style.logarithmic_y(ax)
     if against == "alpha":
         predictions.draw_thresholds(ax, curves, model)
     return style.legend(ax)

@@ -16,6 +16,7 @@ from . import style
 from .selection import Curve, settings, temperatures
 
 BRANCH_DASHES: dict[str, Any] = {"stable": "-", "metastable": (0, (5, 2)), "unstable": (0, (1, 2))}
+BENEATH: dict[str, Any] = {"color": style.INK, "linewidth": 1.1, "zorder": 2}
 # A white edge keeps a thin line legible where it lies on a measured one.
 _ON_TOP: dict[str, Any] = {
     "color": style.INK,
@@ -52,7 +53,7 @@ def models_of(curves: list[Curve], given: Model | None) -> list[Model]:
 
 def draw_over_time(ax: Axes, curves: list[Curve], given: Model | None) -> None:
     """State evolution over each GAMP curve, and the plateau of each fixed-temperature sampler."""
-    levels = set()
+    levels = {}
     for curve in curves:
         model, alpha = model_of(curve.runs, given), settings(curve.runs).get("alpha")
         if given is not None and alpha is None:
@@ -61,11 +62,13 @@ def draw_over_time(ax: Axes, curves: list[Curve], given: Model | None) -> None:
             continue
         if curve.runs.attrs.get("algorithm") == "GAMP":
             _draw_state_evolution(ax, curve, model, alpha)
-        levels.add(_plateau(curve.runs, model))
-    for level in sorted(filter(np.isfinite, levels)):
-        ax.axhline(
-            level, linewidth=1.2, linestyle=(0, (1, 1.6)), label="predicted plateau", **_ON_TOP
-        )
+        if np.isfinite(level := _plateau(curve.runs, model)):
+            levels[level] = temperatures(curve.runs)
+    for level, ends in levels.items():
+        ax.axhline(level, linewidth=1.2, linestyle=":", label="predicted plateau", **_ON_TOP)
+        if len(levels) > 1 and ends:
+            name, place = style.setting("temperature", ends[0]), ax.get_yaxis_transform()
+            ax.text(0.01, level, name, transform=place, va="bottom", fontsize="small", **_ON_TOP)
 
 
 def draw_plateaus(ax: Axes, curves: list[Curve], given: Model | None, against: str) -> None:
@@ -87,8 +90,7 @@ def draw_branches(ax: Axes, models: list[Model]) -> None:
         for kind, dashes in BRANCH_DASHES.items():
             values = points["overlap"].where(points["kind"] == kind).transpose("alpha", ...)
             if values.notnull().any():
-                look = {"color": style.INK, "linewidth": 1.1, "linestyle": dashes, "zorder": 2}
-                ax.plot(points["alpha"], values, label=f"theory: {kind}", scalex=False, **look)
+                ax.plot(points["alpha"], values, label=f"theory: {kind}", ls=dashes, **BENEATH)
 
 
 def shown_alphas(ax: Axes) -> np.ndarray[Any, Any]:
@@ -106,7 +108,11 @@ def draw_thresholds(
     found: dict[tuple[str, float], None] = {}
     for curve in curves:
         if model := model_of(curve.runs, given):
-            loss = _loss(curve.runs) if curve.runs.attrs.get("algorithm") == "Annealing" else None
+            loss = (
+                _setting(curve.runs, "loss")
+                if curve.runs.attrs.get("algorithm") == "Annealing"
+                else None
+            )
             found |= dict.fromkeys(_thresholds(model, loss))
     for name, alpha in sorted(found, key=lambda item: item[1]):
         if low - reach <= alpha <= high + reach:
@@ -125,28 +131,30 @@ def _thresholds(model: Model, annealed_loss: str | None) -> tuple[tuple[str, flo
 
 
 def _draw_state_evolution(ax: Axes, curve: Curve, model: Model, alpha: float) -> None:
-    time = curve.data["time"].values
-    start = {"prior": "uninformed", "teacher": "informed"}.get(
-        curve.runs.attrs.get("start", "prior")
-    )
-    if start is None or time.size == 0:
+    time, began = curve.data["time"].values, _setting(curve.runs, "start") or "prior"
+    if began not in ("prior", "teacher") or time.size == 0:
         return
-    if start == "uninformed" and model.symmetric and model.prior.moments[0] == 0:
+    start: str | float = "uninformed" if began == "prior" else "informed"
+    n = curve.runs.sizes.get("site") or _setting(curve.runs, "n")
+    if began == "prior" and model.symmetric and model.prior.moments[0] == 0 and n:
         # Only its chance overlap with the teacher lets GAMP leave the symmetric point.
-        n = curve.runs.sizes.get("site") or settings(curve.runs).get("n")
-        start = model.prior.second_moment / n if n else start
+        start = model.prior.second_moment / n
     evolution = theory.state_evolution(model, alpha, iterations=int(time[-1]), start=start)
-    overlap = evolution["overlap"].sel(time=time)
-    ax.plot(time, overlap, linewidth=1.2, linestyle=(0, (4, 2)), label="state evolution", **_ON_TOP)
+    overlap = evolution["overlap"].sel(time=time).values
+    # The line ends soon after it has settled, rather than hide GAMP's own for the rest of the axis.
+    moving = abs(overlap - overlap[-1]) > 1e-3 * model.prior.second_moment
+    shown = time <= 2 * time[moving].max(initial=5)
+    ax.plot(time[shown], overlap[shown], "--", linewidth=1.2, label="state evolution", **_ON_TOP)
 
 
-def _loss(runs: xr.Dataset) -> str | None:
-    return settings(runs).get("loss", runs.attrs.get("loss"))  # type: ignore[no-any-return]
+def _setting(runs: xr.Dataset, name: str) -> Any:
+    """A parameter, whether it was scanned or is the same in every run. None if it is unknown."""
+    return settings(runs).get(name, runs.attrs.get(name))
 
 
 def _plateau(runs: xr.Dataset, model: Model | None) -> float:
     """The overlap at which a plain chain at a fixed temperature stalls, or NaN if none is known."""
-    alpha, loss, ends = settings(runs).get("alpha"), _loss(runs), temperatures(runs)
+    alpha, loss, ends = settings(runs).get("alpha"), _setting(runs, "loss"), temperatures(runs)
     plain_chain = runs.attrs.get("algorithm") in ("Metropolis", "Gibbs")
     if model is None or alpha is None or loss is None or ends is None or not plain_chain:
         return np.nan

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,20 @@ import xarray as xr
 
 from ..diagnostics import NotRecordedError
 from ..diagnostics.intervals import grouped
-from ..diagnostics.runs import REPEATS, Results, by_algorithm, end_time, finished, last, recorded
+from ..diagnostics.runs import (
+    REPEATS,
+    Results,
+    by_algorithm,
+    end_time,
+    finished,
+    last,
+    recorded,
+    where_recorded,
+)
 from . import style
 
 Names = str | Sequence[str] | None
+Measure = Callable[[xr.Dataset], xr.Dataset]
 
 
 @dataclass(frozen=True)
@@ -28,7 +38,7 @@ class Curve:
 
 def select(
     results: Results,
-    measure: Callable[[xr.Dataset], xr.Dataset],
+    measure: Measure,
     along: Sequence[str],
     algorithms: Names,
     where: dict[str, Any],
@@ -40,27 +50,36 @@ def select(
     """
     named = by_algorithm(results)
     looks = style.looks({name: str(runs.attrs.get("algorithm")) for name, runs in named.items()})
-    found, refusal = [], NotRecordedError("no run has finished there")
+    curves, refusal = [], NotRecordedError("no run has finished there")
     for name, runs in _restrict(_choose(named, algorithms), where).items():
-        for cell in _split(runs, grid(runs), along):
-            try:
-                data = measure(cell) if finished(cell).any() else None
-            except NotRecordedError as error:
-                data, refusal = None, error
-            if data is not None:
-                found += [(name, cell, part) for part in _split(data, list(data.dims), along)]
-    if not found:
+        try:
+            curves += _curves(name, runs, looks[name], measure, along)
+        except NotRecordedError as error:
+            refusal = error
+    if not curves:
         raise refusal
+    facts = [{"": curve.label} | _facts(curve.runs, curve.data, along) for curve in curves]
+    shared = _shared(facts) if len(curves) > 1 else {k: v for k, v in facts[0].items() if k}
+    labels = [", ".join(text for key, text in own.items() if key not in shared) for own in facts]
+    caption = ", ".join([*shared.values(), *_sample_sizes([curve.runs for curve in curves])])
+    return [replace(c, label=label) for c, label in zip(curves, labels, strict=True)], caption
 
-    facts = [_facts(cell, data, along) for _, cell, data in found]
-    shared = _shared(facts)
-    names = [name for name, _, _ in found]
+
+def _curves(
+    name: str, runs: xr.Dataset, look: style.Look, measure: Measure, along: Sequence[str]
+) -> list[Curve]:
+    """One algorithm's curves. Shades tell grid points apart, and dashes their waiting times."""
+    cells = [cell for cell in _split(runs, grid(runs), along) if finished(cell).any()]
+    answers = where_recorded(measure, {str(index): cell for index, cell in enumerate(cells)})
     curves = []
-    for index, (name, cell, data) in enumerate(found):
-        own = [text for key, text in facts[index].items() if key not in shared]
-        look = looks[name].variant(names[:index].count(name), names.count(name))
-        curves.append(Curve(cell, data, look, ", ".join([style.plain(name), *own])))
-    return curves, ", ".join([*shared.values(), *_sample_sizes([c.runs for c in curves])])
+    for place, (index, answer) in enumerate(answers.items()):
+        parts = list(_split(answer, list(answer.dims), along))
+        for rank, part in enumerate(parts):
+            own = look.variant(rank, len(parts))
+            if len(answers) > 1:
+                own = look.variant(place, len(answers)).dashed(rank)
+            curves.append(Curve(cells[int(index)], part, own, style.plain(name)))
+    return curves
 
 
 def grid(runs: xr.Dataset) -> list[str]:
@@ -167,8 +186,10 @@ def _sample_sizes(cells: list[xr.Dataset]) -> list[str]:
             for count in grouped(finished(runs)).any("repeat").sum("sample").values.flat
             if count
         ],
-        "chain": [runs.sizes["chain"] for runs in cells if runs.sizes.get("chain", 1) > 1],
+        "chain": [runs.sizes.get("chain", 1) for runs in cells if "acceptance" in runs],
     }
+    if set(counts["chain"]) == {1}:
+        del counts["chain"]
     return [
         "–".join(map(str, sorted({min(sizes), max(sizes)}))) + f" {word}" + "s" * (max(sizes) > 1)
         for word, sizes in counts.items()

@@ -23,8 +23,8 @@ def standard_figures(
 ) -> Iterator[tuple[str, Figure]]:
     """Yield a file stem and a figure for everything that these results can show.
 
-    Figures against time are at the largest N with finished runs, one for each α. The others have
-    one dimension of the grid as their x axis, and fix N and α unless they compare them.
+    Figures against time are at the largest N with finished runs, for up to four α. The others
+    have one dimension of the grid as their x axis, and fix N and α unless they compare them.
     The figures do not belong to pyplot, so they need no display and no closing.
 
     Parameters
@@ -47,7 +47,8 @@ def standard_figures(
 def _drawings(groups: list[xr.Dataset], model: Model | None) -> Iterator[tuple[str, Drawing]]:
     largest = {"n": max(sizes)} if (sizes := _finished_values(groups, "n")) else {}
     alphas = _finished_values(groups, "alpha", largest)
-    for place in [{"alpha": alpha} for alpha in alphas] or [{}]:
+    spread = np.linspace(0, len(alphas) - 1, min(len(alphas), 4)).round().astype(int)
+    for place in [{"alpha": alphas[index]} for index in spread] or [{}]:
         suffix = f"_alpha={place['alpha']:g}" if len(alphas) > 1 else ""
         for stem, draw in _against_time(model).items():
             yield stem + suffix, partial(draw, **largest, **place)

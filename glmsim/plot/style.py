@@ -1,15 +1,16 @@
 """The look that all figures share. Nothing here touches matplotlib's global settings."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex, to_rgb
+from matplotlib.transforms import ScaledTranslation
 from numpy.typing import ArrayLike
 
-FIGURE_SIZE = (6.4, 4.2)
+FIGURE_SIZE = (6.8, 4.6)
 INK = "#1a1a1a"
 GREY = "#6e6e6e"
 
@@ -17,6 +18,7 @@ GREY = "#6e6e6e"
 BLUE, VERMILION, GREEN = "#0072b2", "#d55e00", "#009e73"
 ORANGE, PURPLE, SKY = "#e69f00", "#cc79a7", "#56b4e9"
 
+_MOST_ENTRIES_INSIDE = 7
 _AXIS_LABELS = {
     "acceptance": "share of moves accepted",
     "alpha": "α = M/N (examples per weight)",
@@ -29,9 +31,9 @@ _AXIS_LABELS = {
     "q": "overlap between two chains, q",
     "temperature": "temperature T",
     "time": "time (sweeps or iterations)",
-    "waiting_time": "waiting time t′ (sweeps)",
+    "waiting_time": "waiting time $t_w$ (sweeps)",
 }
-_SYMBOLS = {"alpha": "α", "n": "N", "temperature": "T", "waiting_time": "t′"}
+_SYMBOLS = {"alpha": "α", "n": "N", "temperature": "T", "waiting_time": "$t_w$"}
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,10 @@ class Look:
         markers = self.marker + _MARKERS.replace(self.marker, "")
         return Look(to_hex((red, green, blue)), markers[index % len(markers)], self.dashes)
 
+    def dashed(self, index: int) -> "Look":
+        """The same colour and marker with other dashes. The first keeps its own."""
+        return replace(self, dashes=(self.dashes, "--", ":", "-.")[index % 4])
+
     def line(self) -> dict[str, Any]:
         """Keyword arguments for `Axes.plot`."""
         return {
@@ -61,11 +67,11 @@ class Look:
             "marker": self.marker,
             "markersize": 6,
             "markeredgecolor": "white",
-            "markeredgewidth": 0.6,
+            "markeredgewidth": 0.45,
         }
 
 
-_MARKERS = "os^DvPX<>ph"
+_MARKERS = "os^Dv<>ph"
 _LOOKS = {
     "GAMP": Look(BLUE, "o"),
     "Metropolis": Look(VERMILION, "s"),
@@ -124,6 +130,12 @@ def logarithmic_x(ax: Axes, positions: ArrayLike) -> None:
         ax.set_xticks([], minor=True)
 
 
+def logarithmic_y(ax: Axes) -> None:
+    """Make the y axis logarithmic, with margins to match."""
+    ax.set_yscale("log")
+    ax.autoscale(axis="y")
+
+
 def plain(text: object) -> str:
     """A user's text, made to appear as it was typed.
 
@@ -157,7 +169,7 @@ def setting(name: str, value: object) -> str:
         return plain(f"{shown} loss".replace("_", " "))
     if name == "sweeps":
         return f"{shown} sweeps"
-    return plain(f"{_SYMBOLS.get(name, name)} = {shown}")
+    return f"{_SYMBOLS.get(name, plain(name))} = {plain(shown)}"
 
 
 def caption(ax: Axes, text: str) -> None:
@@ -165,14 +177,19 @@ def caption(ax: Axes, text: str) -> None:
     ax.set_title(text, loc="left", fontsize="medium", color=INK, wrap=True)
 
 
-def legend(ax: Axes, loc: str = "best") -> Axes:
+def legend(ax: Axes, loc: str = "best", title: str | None = None) -> Axes:
     """List everything that has a label, once each, so that overlaid figures share one legend."""
     handles, labels = ax.get_legend_handles_labels()
     entries = dict(zip(labels, handles, strict=True))
     if not entries:
         return ax
     place: dict[str, Any] = {"loc": loc}
-    if len(entries) > 9:
-        place = {"loc": "upper left", "bbox_to_anchor": (1.0, 1.0)}
-    ax.legend(entries.values(), entries.keys(), fontsize="small", edgecolor="none", **place)
+    if len(entries) > _MOST_ENTRIES_INSIDE:
+        # A long legend would hide data wherever it lay, so it goes under the x label.
+        below = ax.transAxes + ScaledTranslation(0, -0.45, ax.figure.dpi_scale_trans)
+        columns = 3 if max(map(len, entries)) <= 22 else 2
+        place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
+        place |= {"ncols": columns, "columnspacing": 1.2}
+    text: dict[str, Any] = {"title": title, "fontsize": "small", "title_fontsize": "small"}
+    ax.legend(entries.values(), entries.keys(), edgecolor="none", **text, **place)
     return ax

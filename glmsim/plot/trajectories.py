@@ -54,7 +54,8 @@ def overlap_vs_time(
     """
     ax, curves = _draw_runs(results, "overlap", cost, ax, algorithms, where)
     predictions.draw_over_time(ax, curves, model)
-    return style.legend(ax, "lower right")
+    counted = any("recovery_time" in curve.runs for curve in curves)
+    return style.legend(ax, "lower right", "(runs that found the teacher)" if counted else None)
 
 
 def traces(
@@ -112,7 +113,7 @@ def _label(curve: Curve, variable: str) -> str:
     if variable != "overlap" or "recovery_time" not in curve.runs:
         return curve.label
     counts = diagnostics.recovery_probability(curve.runs)
-    return f"{curve.label}: {int(counts['found'])}/{int(counts['runs'])} found the teacher"
+    return f"{curve.label} ({int(counts['found'])}/{int(counts['runs'])})"
 
 
 def _draw_curve(ax: Axes, curve: Curve, label: str, marker_offset: float) -> None:
@@ -126,5 +127,5 @@ def _draw_curve(ax: Axes, curve: Curve, label: str, marker_offset: float) -> Non
         faint = LineCollection(list(lines), color=curve.look.colour, linewidth=0.6, zorder=1)
         faint.set(alpha=np.clip(0.9 / np.sqrt(len(runs)), 0.02, 0.35), rasterized=len(runs) > 200)
         ax.add_collection(faint)
-    look = curve.look.line() | {"linewidth": 2.2, "markevery": (marker_offset, 0.1)}
+    look: dict[str, Any] = curve.look.line() | {"linewidth": 2.2, "markevery": (marker_offset, 0.1)}
     ax.plot(clock, np.nanmedian(runs, axis=0), label=label, zorder=3, **look)
