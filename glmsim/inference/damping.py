@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..compiled.jit import kernel, summation
+from ..compiled.jit import kernel
+from ..model import matrix
 from .passes import Array
 
 _WINDOW = 8  # full steps over which progress is judged
@@ -52,12 +53,4 @@ class Damper:
 @kernel
 def dot(a: Array, b: Array) -> float:
     """Return a·b. BLAS would round it differently with its number of threads."""
-    return _sum_of_products(a, b)
-
-
-@summation
-def _sum_of_products(a: Array, b: Array) -> float:
-    total = 0.0
-    for k in range(a.size):
-        total += a[k] * b[k]
-    return total
+    return matrix.dot(a, b)

@@ -65,18 +65,16 @@ class Features:
         cheap and the diagonal form, which is exact only for large N, is at its worst.
         """
         m, n = self.matrix.m, self.matrix.n
+        rows = self._standardised_sample()
+        if _rows_align(rows) or (n <= _PAIRWISE_COLUMNS and _columns_pair(rows)):
+            return True
         small = n * m * min(n, m) <= _SMALL_WORK
-        return (small and (self.centre is not None or self._uneven())) or self.correlated()
+        return small and (self.centre is not None or self._uneven() or _rows_are_sparse(rows))
 
     def _uneven(self) -> bool:
         """Return whether the columns' scales differ by far more than chance would make them."""
         chance = np.exp(16 / np.sqrt(self.matrix.m))
         return bool(self.power.max() > 3 * chance * self.power.min())
-
-    def correlated(self) -> bool:
-        """Return whether a sample of the rows shows correlations between the columns."""
-        rows = self._standardised_sample()
-        return _rows_align(rows) or (len(rows.T) <= _PAIRWISE_COLUMNS and _columns_pair(rows))
 
     def _standardised_sample(self) -> Array:
         m, n = self.matrix.m, self.matrix.n
@@ -132,6 +130,16 @@ def _rows_align(rows: Array) -> bool:
     cosines = gram[used][:, used] / lengths / lengths[:, None]
     spread = cosines[~np.eye(used.size, dtype=bool)].var()
     return bool(rows.shape[1] * spread > 1.1 + 10 / used.size)
+
+
+def _rows_are_sparse(rows: Array) -> bool:
+    """Detect rows carried by a few entries, whose z no central limit makes Gaussian.
+
+    Σ f⁴/(Σ f²)² is one over the number of entries that matter, and 3/(N + 2) for Gaussian ones.
+    """
+    squares = np.square(rows[rows.any(axis=1)], dtype=np.float64)
+    concentration = np.square(squares).sum(axis=1) / np.square(squares.sum(axis=1))
+    return bool(len(squares) and concentration.mean() > 0.05 + 6 / (rows.shape[1] + 2))
 
 
 def _columns_pair(rows: Array) -> bool:

@@ -50,7 +50,7 @@ class GAMP(Description):
     covariance
         ``"diagonal"`` is GAMP proper. ``"full"`` keeps the correlations between the weights, at
         min(N, M) times the cost; ``"auto"`` does so if it finds the features correlated, or if
-        the matrix is small and has non-zero means or uneven scales.
+        the matrix is small and offset, uneven or sparse.
     time_indices
         ``"historical"`` iterates the TAP equations with the wrong time indices, to show that they
         fail. It makes no adjustment to the features, and damps only if `damping` says so.

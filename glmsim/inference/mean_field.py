@@ -19,7 +19,7 @@ from .passes import Array, Passes, blend
 from .smoothing import smoothed_loss
 from .start import checked_start, start_name, starting_moments
 
-#: Where none is given. For sign labels near α = 1.6, these gave the best overlap with the teacher.
+#: Where none is given. For sign labels near α = 1.6, about the best for finding the teacher.
 DEFAULT_TEMPERATURES = {"likelihood": 1.0, "step": 0.6, "hinge": 0.2, "squared_hinge": 0.12}
 
 _SMALLEST_RATE = 2.0**-30

@@ -32,10 +32,10 @@ def test_independent_entries_are_left_alone(n, alpha):
         assert not features.need_covariance()
 
 
-@pytest.mark.parametrize("n", [40, 600])
+@pytest.mark.parametrize("n", [500, 700])
 def test_means_are_told_from_correlations(n):
     noise = np.random.default_rng(0).normal(size=(900, n + 1))
     shifted = Features.of(Matrix.from_array(noise + 0.3))
     assert shifted.centre == pytest.approx(noise.mean(axis=0) + 0.3)
-    assert not shifted.correlated()
-    assert Features.of(Matrix.from_array(noise[:, 1:] + noise[:, :-1])).correlated()
+    assert not shifted.need_covariance()
+    assert Features.of(Matrix.from_array(noise[:, 1:] + noise[:, :-1])).need_covariance()

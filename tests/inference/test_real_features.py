@@ -100,6 +100,13 @@ def test_the_full_covariance_agrees_with_gamp_where_both_apply():
     assert full["variance"].mean() / diagonal["variance"].mean() == pytest.approx(1, abs=0.1)
 
 
+def test_weights_seen_one_at_a_time_get_their_exact_posterior():
+    model = gs.Model(gs.priors.Binary(), gs.channels.Linear(0.5))
+    y = np.linspace(-2, 2, 30)
+    result = gs.GAMP().run(gs.Instance(np.eye(30), y, model))
+    np.testing.assert_allclose(result.estimate[0], np.tanh(y / 0.5), atol=1e-6)
+
+
 @pytest.fixture(scope="module")
 def digits():
     pixels, digit = load_digits(return_X_y=True)
