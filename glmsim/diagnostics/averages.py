@@ -7,7 +7,9 @@ from .runs import after_burn_in, last, per_algorithm, recorded
 
 
 @per_algorithm
-def average(runs: xr.Dataset, variable: str = "overlap", *, confidence: float = 0.95) -> xr.Dataset:
+def average(
+    runs: xr.Dataset, /, variable: str = "overlap", *, confidence: float = 0.95
+) -> xr.Dataset:
     """The mean of a recorded variable over instances, at every time.
 
     Parameters
@@ -29,14 +31,21 @@ def average(runs: xr.Dataset, variable: str = "overlap", *, confidence: float = 
 
 
 @per_algorithm
-def final(runs: xr.Dataset, variable: str = "overlap", *, confidence: float = 0.95) -> xr.Dataset:
+def final(
+    runs: xr.Dataset, /, variable: str = "overlap", *, confidence: float = 0.95
+) -> xr.Dataset:
     """The mean over instances of each run's last record. See `average` for the arguments."""
     return mean_interval(last(recorded(runs, variable)), confidence)
 
 
 @per_algorithm
 def plateau(
-    runs: xr.Dataset, variable: str = "overlap", *, burn_in: float = 0.5, confidence: float = 0.95
+    runs: xr.Dataset,
+    /,
+    variable: str = "overlap",
+    *,
+    burn_in: float = 0.5,
+    confidence: float = 0.95,
 ) -> xr.Dataset:
     """The level at which runs stall: the late-time mean of those that never found the teacher.
 

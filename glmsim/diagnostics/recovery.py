@@ -16,7 +16,7 @@ Budget = float | Sequence[float] | None
 
 @per_algorithm
 def recovery_probability(
-    runs: xr.Dataset, *, budget: Budget = None, confidence: float = 0.95
+    runs: xr.Dataset, /, *, budget: Budget = None, confidence: float = 0.95
 ) -> xr.Dataset:
     """The probability that one chain on a fresh instance finds the teacher.
 
@@ -54,7 +54,7 @@ def recovery_probability(
 
 @per_algorithm
 def time_to_recovery(
-    runs: xr.Dataset, *, quantile: float = 0.5, cost: bool = False, confidence: float = 0.95
+    runs: xr.Dataset, /, *, quantile: float = 0.5, cost: bool = False, confidence: float = 0.95
 ) -> xr.Dataset:
     """The time by which half of all runs have found the teacher.
 

@@ -18,6 +18,7 @@ _SHORTEST = 50
 @per_algorithm
 def relaxation_time(
     runs: xr.Dataset,
+    /,
     *,
     limit: float | xr.DataArray | None = None,
     burn_in: float = 0.5,
@@ -60,7 +61,7 @@ def relaxation_time(
 
 @per_algorithm
 def autocorrelation_time(
-    runs: xr.Dataset, variable: str = "energy", *, burn_in: float = 0.5, confidence: float = 0.95
+    runs: xr.Dataset, /, variable: str = "energy", *, burn_in: float = 0.5, confidence: float = 0.95
 ) -> xr.Dataset:
     """The sweeps per independent sample of a variable: τ = 1 + 2 Σ ρ(t), times the record spacing.
 

@@ -10,7 +10,7 @@ from .runs import NotRecordedError, pair_overlaps, per_algorithm
 
 @per_algorithm
 def replica_overlaps(
-    runs: xr.Dataset, *, bins: int = 40, burn_in: float = 0.5, confidence: float = 0.95
+    runs: xr.Dataset, /, *, bins: int = 40, burn_in: float = 0.5, confidence: float = 0.95
 ) -> xr.Dataset:
     """P(q): the density of the overlap between two chains on one instance, averaged over instances.
 

@@ -18,6 +18,9 @@ _SIGNED = ("overlap", "chain_overlap")
 _REMEDIES = {
     "overlap": "it needs an instance with a teacher",
     "recovery_time": "it needs an instance with a teacher",
+    "energy": "it needs a sampler",
+    "current_temperature": "it needs a sampler",
+    "test_error": "run GAMP with test_examples=",
     "correlation": "run a sampler with waiting_times=",
     "chain_overlap": "run a sampler with chains=2 or more",
 }
@@ -81,15 +84,20 @@ def where_recorded(
     diagnostic: Callable[[xr.Dataset], xr.Dataset], results: Results
 ) -> dict[str, xr.Dataset]:
     """Apply `diagnostic` to each algorithm that recorded what it needs. At least one must have."""
-    answers, refusal = {}, NotRecordedError("no run has finished")
+    answers, refusals = {}, []
     for name, runs in by_algorithm(results).items():
         try:
             answers[name] = diagnostic(runs)
         except NotRecordedError as error:
-            refusal = error
+            refusals.append(error)
     if not answers:
-        raise refusal
+        raise joined(refusals)
     return answers
+
+
+def joined(refusals: list[NotRecordedError]) -> NotRecordedError:
+    """One error that gives each distinct reason."""
+    return NotRecordedError("\n".join(dict.fromkeys(map(str, refusals))) or "no run has finished")
 
 
 def finished(runs: xr.Dataset) -> xr.DataArray:

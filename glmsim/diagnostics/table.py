@@ -30,7 +30,8 @@ class Row:
     probability
         The recovery probability and the two ends of its 95% interval.
     time, budget, time_unit
-        The median time to recovery, which is infinite if it lies beyond the budget.
+        The median time to recovery, which is infinite if it lies beyond the budget. Sweeps are
+        those of single chains, so replicas and rungs pay for their number.
     overlap, energy
         The mean of the last record, and its standard error.
     """
@@ -107,7 +108,8 @@ def _rows(name: str, runs: xr.Dataset) -> Iterator[Row]:
         settings = fixed | {dim: values[dim][i] for dim, i in zip(grid, index, strict=True)}
         numbers = {field: array[index].tolist() for field, array in arrays.items()}
         fields: Any = {field: tuple(v) if len(v) > 1 else v[0] for field, v in numbers.items()}
-        yield Row(name, settings, time_unit=runs.attrs.get("time_unit", ""), **fields)
+        if fields["runs"] or fields["missing"]:
+            yield Row(name, settings, time_unit=runs.attrs.get("time_unit", ""), **fields)
 
 
 def _columns(runs: xr.Dataset) -> dict[str, list[xr.DataArray]]:
@@ -118,7 +120,7 @@ def _columns(runs: xr.Dataset) -> dict[str, list[xr.DataArray]]:
         "missing": [grouped(missing).sum(["sample", "repeat"])],
     }
     if "recovery_time" in runs and "overlap" in runs:
-        chance, time = recovery_probability(runs), time_to_recovery(runs)
+        chance, time = recovery_probability(runs), time_to_recovery(runs, cost=True)
         columns["found"] = [chance["found"]]
         columns["probability"] = [chance["value"], chance["low"], chance["high"]]
         columns["time"], columns["budget"] = [time["value"]], [time["budget"]]
@@ -129,7 +131,15 @@ def _columns(runs: xr.Dataset) -> dict[str, list[xr.DataArray]]:
     return columns
 
 
-_COLUMNS = ("found", "95% interval", "median time", "final overlap", "final energy", "missing")
+_COLUMNS = (
+    "runs",
+    "found",
+    "95% interval",
+    "median time",
+    "final overlap",
+    "final energy",
+    "missing",
+)
 
 
 def _settings(row: Row) -> dict[str, str]:
@@ -151,6 +161,8 @@ def _cells(row: Row) -> dict[str, str]:
         cells["found"] = f"{row.found}/{row.runs}"
         cells["95% interval"] = f"{100 * row.probability[1]:.0f}–{row.probability[2]:.0%}"
         cells["median time"] = "never" if time == "> inf" else f"{time} {row.time_unit}"
+    else:
+        cells["runs"] = str(row.runs)
     if row.overlap is not None:
         cells["final overlap"] = _with_error(*row.overlap, ".3f")
     elif row.energy is not None:

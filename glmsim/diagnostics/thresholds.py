@@ -14,7 +14,9 @@ from .runs import NotRecordedError, per_algorithm
 
 
 @per_algorithm
-def threshold(runs: xr.Dataset, *, budget: Budget = None, confidence: float = 0.95) -> xr.Dataset:
+def threshold(
+    runs: xr.Dataset, /, *, budget: Budget = None, confidence: float = 0.95
+) -> xr.Dataset:
     """The α at which half of the runs find the teacher, for each N, budget and scanned value.
 
     The success curve is fitted with 1 / (1 + exp(−(α − value) / width)) by maximum likelihood.
@@ -47,7 +49,7 @@ def threshold(runs: xr.Dataset, *, budget: Budget = None, confidence: float = 0.
 
 @per_algorithm
 def extrapolate(
-    estimates: xr.Dataset, over: str = "n", *, exponent: float = 0.5, confidence: float = 0.95
+    estimates: xr.Dataset, /, over: str = "n", *, exponent: float = 0.5, confidence: float = 0.95
 ) -> xr.Dataset:
     """The limit of an estimate as N or the budget grows, by fitting limit + slope · x^−exponent.
 

@@ -87,7 +87,7 @@ def _draw_intervals(ax: Axes, x: NDArray[Any], data: xr.Dataset, colour: str) ->
             if np.isinf(side):
                 # A dotted stroke to the edge of the axes, which it does not stretch.
                 edge, place = (position, float(side > 0)), ax.get_xaxis_transform()
-                stroke = {"arrowstyle": "-", "color": colour, "linestyle": ":"}
+                stroke = {"arrowstyle": "-", "color": colour, "ls": ":", "clip_box": ax.bbox}
                 ax.annotate("", edge, (position, middle), place, "data", arrowprops=stroke)
 
 

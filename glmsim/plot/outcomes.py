@@ -116,7 +116,7 @@ def time_to_recovery(
     ax, curves = draw_estimates(results, measure, against, "", ax, algorithms, where)
     which = "median" if quantile == 0.5 else f"{quantile:.0%} quantile of the"
     clock = style.clock_label([curve.runs.attrs for curve in curves], cost)
-    ax.set_ylabel(f"{which} recovery {clock}")
+    ax.set_ylabel(f"{which} recovery " + clock.replace(" (", "\n("))
     style.logarithmic_y(ax)
     if against == "alpha":
         predictions.draw_thresholds(ax, curves, model)
@@ -138,7 +138,7 @@ def threshold(
     The other arguments are those of `overlap_vs_time`.
     """
     measure = partial(diagnostics.threshold, budget=budget)
-    quantity = "α at which half of the runs find the teacher"
+    quantity = "threshold: α of 50% recovery"
     ax, curves = draw_estimates(
         results, measure, against, quantity, ax, algorithms, where, consumes=["alpha"]
     )

@@ -23,6 +23,7 @@ _ON_TOP: dict[str, Any] = {
     "zorder": 4,
     "path_effects": [withStroke(linewidth=2.2, foreground="white")],
 }
+_PLATEAU = "predicted plateau"
 _THRESHOLDS: dict[str, tuple[str, Any]] = {
     "information": ("information threshold", (0, (1, 1.5))),
     "stability": ("stability threshold", (0, (3, 1.5, 1, 1.5, 1, 1.5))),
@@ -65,7 +66,7 @@ def draw_over_time(ax: Axes, curves: list[Curve], given: Model | None) -> None:
         if np.isfinite(level := _plateau(curve.runs, model)):
             levels[level] = temperatures(curve.runs)
     for level, ends in levels.items():
-        ax.axhline(level, linewidth=1.2, linestyle=":", label="predicted plateau", **_ON_TOP)
+        ax.axhline(level, linewidth=1.2, linestyle=":", label=_PLATEAU, **_ON_TOP)
         if len(levels) > 1 and ends:
             name, place = style.setting("temperature", ends[0]), ax.get_yaxis_transform()
             ax.text(0.01, level, name, transform=place, va="bottom", fontsize="small", **_ON_TOP)
@@ -79,8 +80,7 @@ def draw_plateaus(ax: Axes, curves: list[Curve], given: Model | None, against: s
             cells = [runs.isel({against: index}) for index in range(runs.sizes[against])]
             levels = [_plateau(cell, model_of(cell, given)) for cell in cells]
             if np.isfinite(levels).any():
-                look = _ON_TOP | {"linewidth": 1, "linestyle": ":", "marker": "_", "markersize": 11}
-                ax.plot(runs[against], levels, label="predicted plateau", **look)
+                ax.plot(runs[against], levels, "_:", lw=1, ms=11, label=_PLATEAU, **_ON_TOP)
 
 
 def draw_branches(ax: Axes, models: list[Model]) -> None:

@@ -16,6 +16,7 @@ from ..diagnostics.runs import (
     by_algorithm,
     end_time,
     finished,
+    joined,
     last,
     recorded,
     where_recorded,
@@ -50,14 +51,14 @@ def select(
     """
     named = by_algorithm(results)
     looks = style.looks({name: str(runs.attrs.get("algorithm")) for name, runs in named.items()})
-    curves, refusal = [], NotRecordedError("no run has finished there")
+    curves, refusals = [], []
     for name, runs in _restrict(_choose(named, algorithms), where).items():
         try:
             curves += _curves(name, runs, looks[name], measure, along)
         except NotRecordedError as error:
-            refusal = error
+            refusals.append(error)
     if not curves:
-        raise refusal
+        raise joined(refusals)
     facts = [{"": curve.label} | _facts(curve.runs, curve.data, along) for curve in curves]
     shared = _shared(facts) if len(curves) > 1 else {k: v for k, v in facts[0].items() if k}
     labels = [", ".join(text for key, text in own.items() if key not in shared) for own in facts]
@@ -93,14 +94,17 @@ def settings(data: xr.Dataset) -> dict[str, Any]:
 
 
 def temperatures(runs: xr.Dataset) -> tuple[float, float] | None:
-    """A sampler's first and last temperature, if all of the runs have the same."""
+    """A sampler's first temperature, if all runs share it, and the last of the longest run."""
     if "current_temperature" not in runs:
         return None
-    values = recorded(runs, "current_temperature")
-    first, final = last(values.isel(time=slice(None, None, -1))), last(values)
-    if any(not np.isclose(end.min(), end.max(), atol=0) for end in (first, final)):
+    values = recorded(runs, "current_temperature").transpose(..., "time").values
+    rows = values.reshape(-1, values.shape[-1])
+    rows = rows[~np.isnan(rows[:, 0])]
+    if rows.size == 0 or not np.allclose(rows[:, 0], rows[0, 0], atol=0):
         return None
-    return float(first.max()), float(final.max())
+    # A run that stopped at recovery holds a temperature from the middle of its schedule.
+    ends = last(xr.DataArray(rows, {"time": runs["time"]}, ("run", "time"))).values
+    return float(rows[0, 0]), float(ends[np.argmax(abs(ends - rows[0, 0]))])
 
 
 def _choose(named: dict[str, xr.Dataset], algorithms: Names) -> dict[str, xr.Dataset]:

@@ -38,3 +38,8 @@ def test_a_campaign_that_has_not_started_lists_what_is_missing(campaign):
     summary = diagnostics.summary(campaign)
     assert [(row.runs, row.missing) for row in summary.rows] == [(0, 4), (0, 4)]
     assert "nan" not in str(summary)
+
+
+def test_replicas_pay_for_their_number(campaign):
+    _, easy = diagnostics.summary(campaign.assign(cost=8 * campaign.time)).rows
+    assert (easy.time, easy.budget) == (160, 800)
