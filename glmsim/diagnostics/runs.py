@@ -112,7 +112,7 @@ def recorded(runs: xr.Dataset, variable: str) -> xr.DataArray:
         raise NotRecordedError(f"{variable!r} was not recorded: {remedy}")
     present = finished(runs)
     # A variable without a chain dimension, such as the cost, must not gain one.
-    present = present.all([dim for dim in present.dims if dim not in runs[variable].dims])
+    present = present.any([dim for dim in present.dims if dim not in runs[variable].dims])
     values = runs[variable].where(present)
     return abs(values) if variable in _SIGNED and runs.attrs.get("symmetric") else values
 
