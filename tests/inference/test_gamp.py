@@ -56,6 +56,7 @@ def test_keeps_the_teacher_even_if_it_never_stops(matrix, n):
         result = run(PERCEPTRON.sample(n, 2.5, seed, matrix), iterations=60, tolerance=0)
         assert result.stop_time == 60
         assert result.recovery_time < 15
+        assert result.overlap[int(result.recovery_time) :].min() > 0.95
         assert result.overlap[15:].min() > 0.995
 
 
