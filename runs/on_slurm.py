@@ -32,6 +32,8 @@ if __name__ == "__main__":
         alpha=[1.5, 1.55, 1.6, 1.7],
         instances=args.instances,
     )
+    # Dask otherwise serves its status pages to everyone on the network.
+    no_dashboard = ["--no-dashboard", "--dashboard-address=127.0.0.1:0"]
     cluster = SLURMCluster(
         queue=args.queue,
         account=args.account,
@@ -41,7 +43,7 @@ if __name__ == "__main__":
         memory=f"{2 * args.cores}GB",
         walltime="04:00:00",
         # Workers retire before Slurm kills them, and `adapt` replaces them.
-        worker_extra_args=["--lifetime", "230m", "--lifetime-stagger", "5m"],
+        worker_extra_args=["--lifetime=230m", "--lifetime-stagger=5m", *no_dashboard],
         scheduler_options={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
     )
     cluster.adapt(minimum_jobs=args.jobs, maximum_jobs=args.jobs)

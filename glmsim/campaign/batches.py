@@ -14,7 +14,7 @@ from .hdf5 import array_reader, stored_type
 from .plan import Plan, Run
 from .record import Record, parse_layout, reading_ahead
 
-_BLOCK_BYTES = 1 << 23
+_BLOCK_BYTES = 1 << 21
 
 
 def write_batch(
@@ -36,10 +36,11 @@ def write_batch(
         for name in layout.dims:
             shape, dtype = layout.shape(name), stored_type(layout.dtypes[name])
             dataset = group.create_dataset(name, (len(runs), *shape), dtype)
-            step = 1 + _BLOCK_BYTES // max(layout.nbytes(name), 1)
+            step = max(_BLOCK_BYTES // max(layout.nbytes(name), 1), 1)
             for start in range(0, len(runs), step):
                 block = [records[run].read(name) for run in runs[start : start + step]]
-                dataset[start : start + step] = np.stack(block).astype(dtype, copy=False)
+                stacked = np.stack(block) if step > 1 else block[0][None]
+                dataset[start : start + step] = stacked.astype(dtype, copy=False)
                 pause()
 
 

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from typing import Any
 
-import cloudpickle
 import loky
 
 from .errors import CampaignError
+from .parcels import work_on_parcel, wrap
 from .stopping import follow_parent
-from .tasks import Outcome, Task, work, work_elsewhere
+from .tasks import Outcome, Task, work
 
 Reply = Future[list[Outcome]]
 
@@ -85,9 +85,9 @@ class Processes(Pool):
         for reply in [reply for reply in self._busy if reply.done() and not reply.exception()]:
             self._idle.append(self._busy.pop(reply))
         self._idle.sort(key=lambda lane: self._holding[lane] == task.source.token)
-        parcel, lane = _pickled(task), self._idle.pop() if self._idle else self._new_lane()
+        parcel, lane = wrap(task), self._idle.pop() if self._idle else self._new_lane()
         try:
-            started: Reply = lane.submit(work_elsewhere, parcel)
+            started: Reply = lane.submit(work_on_parcel, parcel)
         except BrokenExecutor:
             self._end(lane)
             return self.submit(task)
@@ -125,7 +125,7 @@ class Borrowed(Pool):
 
     def submit(self, task: Task) -> Reply:
         """Hand over a task."""
-        call = (work, task, self.stop) if self.shares_memory else (work_elsewhere, _pickled(task))
+        call = (work, task, self.stop) if self.shares_memory else (work_on_parcel, wrap(task))
         try:
             reply: Reply = self._executor.submit(*call)
         except Exception as error:
@@ -168,17 +168,6 @@ def borrow(executor: Any, workers: int | None, cores: int) -> Pool:
         return Cluster(client, workers)
     # The interface has no public size, but the standard, loky and MPI executors all keep this one.
     return Borrowed(executor, workers or getattr(executor, "_max_workers", None) or cores)
-
-
-def _pickled(task: Task) -> bytes:
-    try:
-        return bytes(cloudpickle.dumps(task))
-    except Exception as error:
-        names = ", ".join(dict.fromkeys(repr(job.run.name) for job in task.jobs))
-        raise CampaignError(
-            f"The model or one of {names} cannot be sent to another process ({error}). "
-            "Run with workers=1, or on a ThreadPoolExecutor."
-        ) from error
 
 
 def _unusable(error: BaseException) -> CampaignError:

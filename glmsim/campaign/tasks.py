@@ -10,10 +10,8 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
-import cloudpickle
 import llvmlite.binding
 import numpy as np
-import threadpoolctl
 import xarray as xr
 
 from ..compiled.threads import limit_threads
@@ -24,8 +22,6 @@ from .record import Arrays, pack
 
 # A kernel cannot be interrupted, so it returns to Python this often.
 _STEP_SECONDS = 0.2
-
-_last = threading.local()
 
 
 class Checkpoint(NamedTuple):
@@ -113,29 +109,6 @@ def work(task: Task, stop: threading.Event | None = None) -> list[Outcome]:
             if stop.is_set() or time.monotonic() >= deadline:
                 break
     return outcomes
-
-
-def work_elsewhere(parcel: bytes) -> list[Outcome]:
-    """Do a pickled task in another process, keeping its instance while jobs on it remain.
-
-    The task travels as cloudpickle's bytes so that classes and functions from a script or a
-    notebook get through any executor.
-    """
-    task: Task = cloudpickle.loads(parcel)
-    kept = vars(_last).pop("source", None)
-    if kept and kept.token == task.source.token:
-        task = task._replace(source=kept)
-    del kept
-    with _thread_pools().limit(limits=1):
-        outcomes = work(task)
-    if len(outcomes) < len(task.jobs) or isinstance(outcomes[-1], Checkpoint):
-        _last.source = task.source
-    return outcomes
-
-
-@functools.cache
-def _thread_pools() -> threadpoolctl.ThreadpoolController:
-    return threadpoolctl.ThreadpoolController()
 
 
 def explain(error: BaseException) -> str:

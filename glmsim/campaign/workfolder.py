@@ -19,8 +19,8 @@ from .settings import digest
 from .snapshot import Paused, Snapshot, batch_paths, hold_files, work_folder
 from .tasks import Checkpoint
 
-_BUFFER_BYTES = 1 << 25
-_BUFFER_RUNS = 1000
+_BUFFER_BYTES = 1 << 24
+_BUFFER_RUNS = 500
 # A reader holds every batch open, so the smaller half is merged whenever there are this many.
 _MOST_BATCHES = 48
 

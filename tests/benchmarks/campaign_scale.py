@@ -89,7 +89,7 @@ def read_some(path):
 
 
 def large(folder):
-    for instances, max_time in [(120, 5), (120, None), (170, 3), (170, None)]:
+    for instances, max_time in [(48, 5), (48, None), (66, 2), (66, None)]:
         apart(large_step, folder / "large.h5", instances, max_time)
         apart(read_some, folder / "large.h5")
 

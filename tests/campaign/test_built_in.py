@@ -1,6 +1,9 @@
 """Campaigns of glmsim's own algorithms, and what can be done with their files."""
 
+from dataclasses import dataclass
+
 import arviz
+import loky
 import numpy as np
 import pytest
 import xarray as xr
@@ -61,6 +64,26 @@ def test_settings_that_cannot_work_are_refused_before_any_work(tmp_path):
         campaign({"chain": gs.Metropolis(sweeps=10)})
     with pytest.raises(MemoryError, match="GB"):
         completed(tmp_path / "a.h5", {"chain": gs.Metropolis(10**10, temperature=0.2, record=1)})
+
+
+def test_a_users_channel_reaches_a_worker_and_is_compiled_there_once(tmp_path):
+    @dataclass(frozen=True)
+    class Mine(gs.channels.Logistic):
+        def log_likelihood(self, y, z):
+            return -2 * y * z
+
+    class Probe:
+        def run(self, instance, seed):
+            value = instance.model.channel.evaluate("log_likelihood", 1.0, 3.0)
+            return xr.Dataset({"value": value, "method": id(Mine.log_likelihood)})
+
+    model = gs.Model(gs.priors.Binary(), Mine(gain=gs.Scan([1, 2])))
+    Mine().evaluate("log_likelihood", 1.0, 3.0)
+    with loky.ProcessPoolExecutor(1) as pool:
+        campaign({"probe": Probe()}, model).run(tmp_path / "a.h5", executor=pool)
+    runs = gs.load(tmp_path / "a.h5")["probe"]
+    assert (runs.value == -6).all()
+    assert len(np.unique(runs.method)) == 1
 
 
 def test_arviz_takes_the_chains():
