@@ -1,5 +1,6 @@
 """The look that all figures share. Nothing here touches matplotlib's global settings."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex, to_rgb
+from matplotlib.figure import Figure
 from matplotlib.transforms import ScaledTranslation
 from numpy.typing import ArrayLike
 
@@ -18,6 +20,7 @@ GREY = "#6e6e6e"
 BLUE, VERMILION, GREEN = "#0072b2", "#d55e00", "#009e73"
 ORANGE, PURPLE, SKY = "#e69f00", "#cc79a7", "#56b4e9"
 
+_LETTERS_PER_INCH = 14
 _MOST_ENTRIES_INSIDE = 7
 _AXIS_LABELS = {
     "acceptance": "share of moves accepted",
@@ -174,7 +177,13 @@ def setting(name: str, value: object) -> str:
 
 def caption(ax: Axes, text: str) -> None:
     """State what was run, above the axes. `ax.set_title(..., loc="left")` replaces it."""
-    ax.set_title(text, loc="left", fontsize="medium", color=INK, wrap=True)
+    # Matplotlib wraps at the edge of the figure, which would run over a neighbouring panel.
+    lines = [""]
+    for phrase in re.split(r"(?<=[,;] )", text):
+        if lines[-1] and len(lines[-1] + phrase) > _letters_across(ax):
+            lines.append("")
+        lines[-1] += phrase
+    ax.set_title("\n".join(lines), loc="left", fontsize="medium", color=INK)
 
 
 def legend(ax: Axes, loc: str = "best", title: str | None = None) -> Axes:
@@ -184,12 +193,27 @@ def legend(ax: Axes, loc: str = "best", title: str | None = None) -> Axes:
     if not entries:
         return ax
     place: dict[str, Any] = {"loc": loc}
-    if len(entries) > _MOST_ENTRIES_INSIDE:
-        # A long legend would hide data wherever it lay, so it goes under the x label.
+    # The share of the axes' width that one column takes, with its handles, in the smaller font.
+    share = 0.8 * (max(map(len, entries)) + 9) / _letters_across(ax)
+    if len(entries) > _MOST_ENTRIES_INSIDE or share > 0.85:
+        # A large legend would hide data wherever it lay, so it goes under the x label.
         below = ax.transAxes + ScaledTranslation(0, -0.45, ax.figure.dpi_scale_trans)
-        columns = 3 if max(map(len, entries)) <= 22 else 2
+        columns = int(np.clip(1.25 / share, 1, 3))
         place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
         place |= {"ncols": columns, "columnspacing": 1.2}
+        _make_room(ax, rows=len(entries) / columns)
     text: dict[str, Any] = {"title": title, "fontsize": "small", "title_fontsize": "small"}
-    ax.legend(entries.values(), entries.keys(), edgecolor="none", **text, **place)
+    ax.legend(entries.values(), entries.keys(), edgecolor="none", handlelength=2.8, **text, **place)
     return ax
+
+
+def _letters_across(ax: Axes) -> float:
+    """About how many letters of ordinary text fit the width of the axes."""
+    return _LETTERS_PER_INCH * ax.bbox.width / ax.figure.dpi
+
+
+def _make_room(ax: Axes, rows: float) -> None:
+    """Lengthen a figure of our own for a legend below its axes. A caller's keeps its size."""
+    figure = ax.figure
+    if isinstance(figure, Figure) and tuple(figure.get_size_inches()) == FIGURE_SIZE:
+        figure.set_figheight(FIGURE_SIZE[1] + 0.19 * rows)
