@@ -40,7 +40,7 @@ def number(
 
 
 def count(name: str, value: object, *, at_least: int = 1, **bounds: float) -> int:
-    """Return `value` as an int within the bounds of `number`. A whole float, such as ``1e6``, will do."""
+    """Return `value` as an int within the bounds of `number`. A whole float like 1e6 will do."""
     value = _scalar(value)
     result = number(name, value, at_least=at_least, **bounds)
     if not result.is_integer():

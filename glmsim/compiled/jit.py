@@ -36,6 +36,7 @@ class _Variant(NamedTuple):
 
 
 _variant: ContextVar[_Variant | None] = ContextVar("variant", default=None)
+_cacheable: dict[Formula, bool] = {}  # for every registered formula
 
 
 def formula(function: Function) -> Function:
@@ -45,7 +46,7 @@ def formula(function: Function) -> Function:
 
 def summation(function: Function) -> Function:
     """Like `formula`, for a loop whose own sums may be reordered so that it vectorises."""
-    return _register(function, fastmath=_REORDERED)
+    return _register(function, fastmath=_REORDERED, forceinline=True)
 
 
 def kernel(function: Function) -> Function:
@@ -75,7 +76,7 @@ def specialised(factory: Function) -> Function:
     def build(*arguments: Any) -> Any:
         functions = [argument for argument in arguments if callable(argument)]
         names = [f"{a.__module__}.{a.__qualname__}" if callable(a) else repr(a) for a in arguments]
-        cacheable = all(getattr(f, "cacheable", False) for f in functions)
+        cacheable = all(_cacheable.get(f, False) for f in functions)
         token = _variant.set(_Variant(_digest(names), cacheable))
         try:
             return factory(*arguments)
@@ -86,8 +87,8 @@ def specialised(factory: Function) -> Function:
 
 
 def _register(function: Function, **options: Any) -> Function:
-    if not hasattr(function, "cacheable"):
-        function.cacheable = _name_variant(function).cacheable  # type: ignore[attr-defined]
+    if function not in _cacheable:
+        _cacheable[function] = _name_variant(function).cacheable
         register_jitable(**options, **_OPTIONS)(function)
     return function
 

@@ -5,13 +5,14 @@ an array, and a draw costs no call.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .jit import formula, kernel
 from .special import log
-from .vectors import polynomial
+from .vectors import multiply_high, polynomial
 
 Stream = NDArray[np.uint64]
 
@@ -19,9 +20,9 @@ _SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(7))
 _COSINE = tuple((-1) ** k / math.factorial(2 * k) for k in range(8))
 
 
-def stream(seed: np.random.SeedSequence) -> Stream:
-    """Return the state of a new generator."""
-    return np.array(np.random.SFC64(seed).state["state"]["state"], np.uint64)
+def stream(generator: np.random.SFC64) -> Stream:
+    """Return a copy of the state of `generator`."""
+    return np.array(generator.state["state"]["state"], np.uint64)
 
 
 @formula
@@ -37,9 +38,24 @@ def random_bits(state: Stream) -> np.uint64:
 
 
 @formula
+def _fraction(bits: np.uint64) -> float:
+    return float(np.int64(bits >> np.uint64(11))) * 2.0**-53
+
+
+@formula
 def uniform(state: Stream) -> float:
     """Return a number in [0, 1): the one that NumPy's ``Generator.random`` would."""
-    return float(np.int64(random_bits(state) >> np.uint64(11))) * 2.0**-53
+    return _fraction(random_bits(state))
+
+
+@formula
+def split_bits(bits: Any, n: int) -> tuple[Any, float]:
+    """Return the whole and the fractional part of n · bits/2⁶⁴: an index and a number in [0, 1).
+
+    They are uniform and independent, to a resolution of n/2⁶⁴.
+    """
+    word, size = np.uint64(bits), np.uint64(n)
+    return multiply_high(word, size), _fraction(word * size)
 
 
 @formula
@@ -55,11 +71,14 @@ def normal(state: Stream) -> float:
 
 
 @kernel
-def fill_normal(state: Stream, rows: NDArray[np.float32], std: float, scratch: Stream) -> None:
-    """Fill `rows` with centred normal variates. `scratch` is half a row long, rounded up.
+def fill_normal(
+    state: Stream, rows: NDArray[np.float32], std: float, grid: float, scratch: Stream
+) -> None:
+    """Fill `rows` with centred normal variates, rounded to multiples of `grid`, a power of two.
 
-    This is the Box-Muller transform, two variates from each 64 bits: 39 for the radius, 24 for
-    an angle in a half turn, and one for the half. Drawing the bits first lets it vectorise.
+    `scratch` is half a row long, rounded up. This is the Box-Muller transform, two variates from
+    each 64 bits: 39 for the radius, 24 for an angle in a half turn, and one for the half. Drawing
+    the bits first lets it vectorise.
     """
     half = rows.shape[1] // 2
     for row in rows:
@@ -67,9 +86,9 @@ def fill_normal(state: Stream, rows: NDArray[np.float32], std: float, scratch: S
             scratch[k] = random_bits(state)
         first, second = row[:half], row[half:]
         for k in range(half):
-            first[k], second[k] = _normal_pair(np.int64(scratch[k]), std)
+            first[k], second[k] = _normal_pair(np.int64(scratch[k]), std, grid)
         if scratch.size > half:
-            second[half] = _normal_pair(np.int64(scratch[half]), std)[0]
+            second[half] = _normal_pair(np.int64(scratch[half]), std, grid)[0]
 
 
 @formula
@@ -80,8 +99,10 @@ def _unit_interval(bits: np.int64, width: int) -> float:
 
 
 @formula
-def _normal_pair(bits: np.int64, std: float) -> tuple[float, float]:
+def _normal_pair(bits: np.int64, std: float, grid: float) -> tuple[float, float]:
     radius = (std if bits < 0 else -std) * math.sqrt(-2 * log(_unit_interval(bits >> 24, 39)))
     angle = math.pi * (_unit_interval(bits, 24) - 0.5)
     square = angle * angle
-    return radius * polynomial(square, _COSINE), radius * angle * polynomial(square, _SINE)
+    x, y = radius * polynomial(square, _COSINE), radius * angle * polynomial(square, _SINE)
+    rounder = 1.5 * 2.0**52 * grid
+    return x + rounder - rounder, y + rounder - rounder

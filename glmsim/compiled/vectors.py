@@ -4,21 +4,26 @@ The operations are LLVM's generic ones on fixed-width vectors, which it lowers f
 arrays given to them are contiguous, and padded to a whole number of `LANES`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, overload
 from numpy.typing import DTypeLike, NDArray
 
 LANES = 64
+#: Arrays of bits are padded to a multiple of this.
+BIT_LANES = 256
+#: The byte that stands for 0.
+ZERO = 128
+QUANTISATION_ERROR = 2.0**-20
+
 _CACHE_LINE = 64
-_I1, _I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (1, 8, 16, 32, 64))
-#: The most bytes that `sum_excess` and `count_excess` take at once: their sums are 16 bits wide.
-STRETCH = 128 * LANES
+_I1, _I8, _I32, _I64 = (ir.IntType(bits) for bits in (1, 8, 32, 64))
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
@@ -109,8 +114,13 @@ def _add_to(builder: Any, total: Any, value: Any) -> None:
     builder.store(builder.add(builder.load(total), value), total)
 
 
-def _prefetch(builder: Any, array: Any, line: Any) -> None:
-    address = _block(builder, array, builder.mul(line, _I64(_CACHE_LINE)), _I8)
+def _pick(builder: Any, vector: Any, lanes: Sequence[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_I32, len(lanes))(list(lanes)))
+
+
+def _prefetch(builder: Any, array: Any, index: Any, size: int) -> None:
+    """Ask for block `index` of `size` bytes. Past the end of the array, that is harmless."""
+    address = _block(builder, array, builder.mul(index, _I64(size)), _I8)
     _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
 
 
@@ -127,89 +137,124 @@ def _estrin(builder: Any, x: Any, coefficients: Any) -> Any:
 
 @_emits(types.none)
 def unpack_signs(builder: Any, bits: Any, out: Any) -> None:
-    """Fill `out` (float32, a multiple of 8 long) with +1 for a set bit and −1 otherwise."""
-    single = ir.FloatType()
-    with _blocks(builder, out, 8) as loop:
-        byte = builder.load(_block(builder, bits, loop.index, _I8))
-        mask = builder.bitcast(byte, ir.VectorType(_I1, 8))
-        signs = builder.select(mask, _splat(single, 1.0, 8), _splat(single, -1.0, 8))
-        _store(builder, signs, out, loop.index)
+    """Fill `out` (float32, a multiple of 32 long) with +1 for a set bit and −1 otherwise."""
+    to_sign = ir.VectorType(_I32, 32)(list(range(31, -1, -1)))
+    with _blocks(builder, out, 32) as loop:
+        word = builder.load(_block(builder, bits, loop.index, _I32))
+        signs = builder.and_(
+            builder.shl(_broadcast(builder, word, 32), to_sign), _splat(_I32, -(2**31), 32)
+        )
+        minus_one = _splat(_I32, int(np.float32(-1).view(np.int32)), 32)
+        _store(builder, builder.xor(signs, minus_one), out, loop.index)
 
 
-def _excess(builder: Any, row: Any, ahead: Any, invert: Any, levels: Any, count: bool) -> Any:
-    words = ir.VectorType(_I16, LANES // 2)
-    whole, high = (cgutils.alloca_once_value(builder, words(None)) for _ in range(2))
+def _compared(builder: Any, row: Any, invert: Any, levels: Any, index: Any) -> tuple[Any, Any]:
+    """Return block `index` of the bytes `row`, inverted or not, and of `levels`."""
     mask = _broadcast(builder, builder.sext(invert, _I8), LANES)
-    with _blocks(builder, levels, LANES) as loop:
-        _prefetch(builder, ahead, loop.index)
-        values = builder.xor(_load(builder, row, loop.index, _I8, LANES), mask)
-        excess = _lanewise(
-            builder, "usub.sat", values, _load(builder, levels, loop.index, _I8, LANES)
-        )
-        if count:
-            excess = _lanewise(builder, "umin", excess, _splat(_I8, 1, LANES))
-        pairs = builder.bitcast(excess, words)
-        _add_to(builder, whole, pairs)
-        _add_to(builder, high, builder.lshr(pairs, _splat(_I16, 8, words.count)))
-    # A pair of bytes is low + 256 high, so low + high = pair − 255 high, modulo 2¹⁶.
-    sums = builder.sub(
-        builder.load(whole), builder.mul(builder.load(high), _splat(_I16, 255, words.count))
-    )
-    wide = builder.zext(sums, ir.VectorType(_I32, words.count))
-    return builder.zext(
-        _call(builder, f"llvm.vector.reduce.add.v{words.count}i32", _I32, wide), _I64
-    )
+    values = builder.xor(_load(builder, row, index, _I8, LANES), mask)
+    return values, _load(builder, levels, index, _I8, LANES)
 
 
-@_emits(types.int64)
-def sum_excess(builder: Any, row: Any, ahead: Any, invert: Any, levels: Any) -> Any:
-    """Return Σ max(0, row − levels) over bytes, with 255 − row if `invert`. Prefetch `ahead`."""
-    return _excess(builder, row, ahead, invert, levels, count=False)
+def _distances_by_eights(builder: Any, first: Any, second: Any) -> Any:
+    """Return the sum of |first − second| over each 8 of 32 bytes.
 
-
-@_emits(types.int64)
-def count_excess(builder: Any, row: Any, ahead: Any, invert: Any, levels: Any) -> Any:
-    """Like `sum_excess`, but return how many terms are positive."""
-    return _excess(builder, row, ahead, invert, levels, count=True)
-
-
-@_emits(types.none)
-def quantise(builder: Any, values: Any, factors: Any, offset: Any, levels: Any) -> None:
-    """Set the bytes `levels` to 128 + round(values · factors + offset), clipped to their range.
-
-    The float64 products must be below 2³¹ in size.
+    AVX2 has this as one instruction, which LLVM does not find by itself.
     """
-    lanes, double = 32, ir.DoubleType()
-    with _blocks(builder, levels, lanes) as loop:
-        value, factor = (_load(builder, a, loop.index, double, lanes) for a in (values, factors))
-        shift = _broadcast(builder, offset, lanes)
-        scaled = _call(builder, f"llvm.fmuladd.v{lanes}f64", value.type, value, factor, shift)
-        # Adding 1.5 · 2⁵² leaves the nearest integer in the low bits.
-        rounded = builder.fadd(scaled, _splat(double, 1.5 * 2**52, lanes))
-        bits = builder.bitcast(rounded, ir.VectorType(_I64, lanes))
-        level = builder.trunc(bits, ir.VectorType(_I32, lanes))
-        level = _lanewise(builder, "smin", level, _splat(_I32, 127, lanes))
-        level = _lanewise(builder, "smax", level, _splat(_I32, -128, lanes))
-        byte = builder.trunc(level, ir.VectorType(_I8, lanes))
-        _store(builder, builder.xor(byte, _splat(_I8, -128, lanes)), levels, loop.index)
-
-
-@_emits(types.none)
-def pack_below(builder: Any, levels: Any, limit: Any, bits: Any) -> None:
-    """Set bit k of the words `bits` to whether the byte ``levels[k]`` is below `limit`."""
-    limits = _broadcast(builder, builder.trunc(limit, _I8), 64)
-    with _blocks(builder, levels, 64) as loop:
-        below = builder.icmp_unsigned("<", _load(builder, levels, loop.index, _I8, 64), limits)
-        _store(builder, builder.bitcast(below, _I64), bits, loop.index)
+    sums = ir.VectorType(_I64, 4)
+    if "+avx2" in cpu_target.target_context.codegen().magic_tuple()[2]:
+        return _call(builder, "llvm.x86.avx2.psad.bw", sums, first, second)
+    larger, smaller = (_lanewise(builder, name, first, second) for name in ("umax", "umin"))
+    total = builder.sub(larger, smaller)
+    for bits in (8, 16, 32):
+        lane, lanes = ir.IntType(2 * bits), 128 // bits
+        pairs = builder.bitcast(total, ir.VectorType(lane, lanes))
+        low = builder.and_(pairs, _splat(lane, 2**bits - 1, lanes))
+        total = builder.add(low, builder.lshr(pairs, _splat(lane, bits, lanes)))
+    return total
 
 
 @_emits(types.int64)
-def count_bits(builder: Any, first: Any, second: Any, mask: Any) -> Any:
-    """Count the bits of `mask` at which `first` and `second` differ. Words come in fours."""
+def distance(builder: Any, row: Any, ahead: Any, invert: Any, levels: Any) -> Any:
+    """Return Σ |row − levels| over bytes, with 255 − row if `invert`. Prefetch `ahead`."""
     total = cgutils.alloca_once_value(builder, _splat(_I64, 0, 4))
-    with _blocks(builder, mask, 4) as loop:
-        a, b, chosen = (_load(builder, x, loop.index, _I64, 4) for x in (first, second, mask))
-        _add_to(
-            builder, total, _lanewise(builder, "ctpop", builder.and_(builder.xor(a, b), chosen))
-        )
+    with _blocks(builder, levels, LANES) as loop:
+        _prefetch(builder, ahead, loop.index, LANES)
+        pair = _compared(builder, row, invert, levels, loop.index)
+        for start in range(0, LANES, 32):
+            halves = (_pick(builder, values, range(start, start + 32)) for values in pair)
+            _add_to(builder, total, _distances_by_eights(builder, *halves))
     return _call(builder, "llvm.vector.reduce.add.v4i64", _I64, builder.load(total))
+
+
+@_emits(types.int64)
+def mark_above(builder: Any, row: Any, ahead: Any, invert: Any, levels: Any, marks: Any) -> Any:
+    """Set a bit of the words `marks` for each byte with row > levels, and return their number.
+
+    `invert` and `ahead` are as for `distance`.
+    """
+    total = cgutils.alloca_once_value(builder, _I64(0))
+    with _blocks(builder, levels, LANES) as loop:
+        _prefetch(builder, ahead, loop.index, LANES)
+        above = builder.icmp_unsigned(">", *_compared(builder, row, invert, levels, loop.index))
+        word = builder.bitcast(above, _I64)
+        _store(builder, word, marks, loop.index)
+        _add_to(builder, total, builder.ctpop(word))
+    return builder.load(total)
+
+
+@_emits(types.int64)
+def count_bits(builder: Any, row: Any, ahead: Any, other: Any, marks: Any) -> Any:
+    """Count the bits of `marks` at which the words `row` and `other` differ. Prefetch `ahead`."""
+    words = BIT_LANES // 64
+    total = cgutils.alloca_once_value(builder, _splat(_I64, 0, words))
+    with _blocks(builder, marks, words) as loop:
+        _prefetch(builder, ahead, loop.index, 8 * words)
+        a, b, marked = (_load(builder, x, loop.index, _I64, words) for x in (row, other, marks))
+        _add_to(
+            builder, total, _lanewise(builder, "ctpop", builder.and_(builder.xor(a, b), marked))
+        )
+    return _call(builder, f"llvm.vector.reduce.add.v{words}i64", _I64, builder.load(total))
+
+
+def _shifted_down(builder: Any, values: Any, shift: Any, index: Any) -> Any:
+    """Return block `index` of ⌊values / 2^shift⌋, as 32 int32."""
+    if values.data.type.pointee == _I32:
+        shifts = _broadcast(builder, builder.trunc(shift, _I32), 32)
+        return builder.ashr(_load(builder, values, index, _I32, 32), shifts)
+    # Adding 1.5 · 2^(52 + shift) leaves the nearest multiple of 2^shift in the low bits. Rounding
+    # what is a little over half a step lower makes that a floor.
+    double = ir.DoubleType()
+    step = builder.bitcast(builder.shl(builder.add(shift, _I64(1023)), _I64(52)), double)
+    total = _load(builder, values, index, double, 32)
+    for multiple in (QUANTISATION_ERROR / 2 - 0.5, 1.5 * 2**52):
+        total = builder.fadd(total, _broadcast(builder, builder.fmul(step, double(multiple)), 32))
+    return builder.trunc(builder.bitcast(total, ir.VectorType(_I64, 32)), ir.VectorType(_I32, 32))
+
+
+@_emits(types.none)
+def quantise(builder: Any, values: Any, shift: Any, mirror: Any, lifted: Any, levels: Any) -> None:
+    """Set the bytes `levels` to ZERO + ⌊values / 2^shift⌋, clipped, from int32 or float64.
+
+    Then the bits of `mirror` are inverted in each, and it is raised by 1, short of overflow, if it
+    is `lifted` or more. A float64 quotient must be below 2³¹ in size, and is rounded up instead if
+    it is within `QUANTISATION_ERROR` of the next whole number.
+    """
+    with _blocks(builder, levels, 32) as loop:
+        level = _shifted_down(builder, values, shift, loop.index)
+        level = _lanewise(builder, "smin", level, _splat(_I32, ZERO - 1, 32))
+        level = _lanewise(builder, "smax", level, _splat(_I32, -ZERO, 32))
+        level = builder.xor(builder.trunc(level, ir.VectorType(_I8, 32)), _splat(_I8, -ZERO, 32))
+        level = builder.xor(level, _load(builder, mirror, loop.index, _I8, 32))
+        lift = builder.icmp_unsigned(
+            ">=", level, _broadcast(builder, builder.trunc(lifted, _I8), 32)
+        )
+        level = _lanewise(builder, "uadd.sat", level, builder.zext(lift, level.type))
+        _store(builder, level, levels, loop.index)
+
+
+@_emits(types.uint64)
+def multiply_high(builder: Any, first: Any, second: Any) -> Any:
+    """Return the high word of the product of two unsigned words."""
+    wide = ir.IntType(128)
+    product = builder.mul(builder.zext(first, wide), builder.zext(second, wide))
+    return builder.trunc(builder.lshr(product, wide(64)), _I64)

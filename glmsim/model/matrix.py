@@ -1,5 +1,6 @@
 """How F is stored: column by column, in the narrowest form that keeps its values."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,12 +15,11 @@ from .. import checks
 from ..compiled import random
 from ..compiled.jit import kernel, summation
 from ..compiled.threads import thread_map
-from ..compiled.vectors import aligned_zeros, padded, unpack_signs
+from ..compiled.vectors import BIT_LANES, aligned_zeros, padded, unpack_signs
 
 Columns = NDArray[Any]
 
 _BLOCK = 2**20  # entries handled at a time, which bounds temporary arrays
-_WORD_GROUP = 256  # packed columns are padded with zeros to a multiple of this many bits
 _LARGEST_MULTIPLE = 2**12
 
 
@@ -55,6 +55,23 @@ class Matrix:
             _sum_squares(self.columns, squares)
         return self.scale * np.sqrt(squares)
 
+    @cached_property
+    def grid(self) -> float | None:
+        """A power of two of which all of `columns` are multiples, if there is one so coarse that
+        twice any entry, and any signed sum along a row, is fewer than 2³¹ of them."""
+        if self.columns.dtype != np.float32:
+            return 1.0 if self.packed else None
+        sizes = np.zeros(self.m)
+        _add_sizes(self.columns, sizes)
+        grid = _finest_grid(
+            max(sizes.max(), 2 * float(max(self.columns.max(), -self.columns.min())))
+        )
+        return (
+            grid
+            if 2.0**-100 < grid < 2.0**90 and _on_grid(self.columns, np.float32(1 / grid))
+            else None
+        )
+
     def scratch(self) -> NDArray[np.float32]:
         """Return the space that `column` needs. Each thread has its own."""
         return aligned_zeros((padded(self.m),), np.float32)
@@ -84,12 +101,15 @@ class Matrix:
 
     @classmethod
     def gaussian(cls, m: int, n: int, seed: np.random.SeedSequence) -> Self:
-        """Draw independent normal entries of variance 1/n, rounded to float32."""
-        columns = _allocate(m, n, np.float32)
+        """Draw independent normal entries of variance 1/n, rounded to float32 and to a `grid`."""
+        # The sizes of a row's entries sum to 0.8 √n, give or take 0.6.
+        columns, grid = _allocate(m, n, np.float32), _finest_grid(0.8 * n**0.5 + 6)
 
         def fill(job: tuple[slice, np.random.SeedSequence]) -> None:
             scratch = np.empty((m + 1) // 2, np.uint64)
-            random.fill_normal(random.stream(job[1]), columns[job[0]], n**-0.5, scratch)
+            random.fill_normal(
+                random.stream(np.random.SFC64(job[1])), columns[job[0]], n**-0.5, grid, scratch
+            )
 
         blocks = list(_blocks(n, m))
         thread_map(fill, zip(blocks, seed.spawn(len(blocks)), strict=True))
@@ -168,14 +188,36 @@ def _sum_squares(columns: Columns, squares: NDArray[np.float64]) -> None:
         squares[site] = dot(columns[site], columns[site])
 
 
+def _finest_grid(largest: float) -> float:
+    return math.ldexp(1.0, math.frexp(largest)[1] - 31)
+
+
+@kernel
+def _add_sizes(columns: Columns, sizes: NDArray[np.float64]) -> None:
+    for entries in columns:
+        for mu in range(sizes.size):
+            sizes[mu] += abs(entries[mu])
+
+
+@kernel
+def _on_grid(columns: Columns, density: np.float32) -> bool:
+    for entries in columns:
+        off = False
+        for mu in range(entries.size):
+            off |= np.rint(density * entries[mu]) != density * entries[mu]
+        if off:
+            return False
+    return True
+
+
 def _allocate(m: int, n: int, dtype: type[np.generic]) -> Columns:
-    width = padded(m, _WORD_GROUP) // 64 if dtype is np.uint64 else m
+    width = padded(m, BIT_LANES) // 64 if dtype is np.uint64 else m
     checks.fits_in_memory(f"A matrix of {m} × {n}", n * width * np.dtype(dtype).itemsize)
     return aligned_zeros((n, width), dtype)
 
 
 def _pack(bits: NDArray[np.bool_]) -> NDArray[np.uint64]:
-    whole = np.zeros((len(bits), padded(bits.shape[1], _WORD_GROUP)), bool)
+    whole = np.zeros((len(bits), padded(bits.shape[1], BIT_LANES)), bool)
     whole[:, : bits.shape[1]] = bits
     return np.packbits(whole, axis=1, bitorder="little").view(np.uint64)
 

@@ -21,7 +21,8 @@ CLOCK = np.dtype(
         ("recovered", np.int64),  # when the teacher was first found, or −1
         ("stops", np.int64),  # rows of the log that are filled
         ("answer", np.int64),  # the rung that stands for the chain
-        ("upcoming", np.int64),  # the next site to try, drawn early so as to prefetch its column
+        ("next_bits", np.int64),  # the random words of the next two flips to try
+        ("later_bits", np.int64),
         ("rejections", np.int64),  # attempts since the last flip
         ("table", np.int64),  # the table by which rejections are being skipped, or −1
         ("tables", np.int64),  # how many tables were ever made
@@ -36,13 +37,14 @@ class Problem(NamedTuple):
 
     columns: Columns
     scale: float
-    y: Floats
+    y: NDArray[Any]  # float32 for two classes, which leaves more of the cache to the margins
     channel: Any
 
     @classmethod
     def of(cls, instance: Instance) -> "Problem":
-        matrix = instance.matrix
-        return cls(matrix.columns, matrix.scale, instance.y, instance.model.channel.parameters)
+        matrix, channel = instance.matrix, instance.model.channel
+        y = instance.y.astype(np.float32) if channel.binary else instance.y
+        return cls(matrix.columns, matrix.scale, y, channel.parameters)
 
 
 class Walker(NamedTuple):
@@ -92,18 +94,16 @@ def trial_energy(loss: Formula, snapping: bool) -> Formula:
             if snapping:
                 margin = margin if abs(margin) > 1e-10 * abs(step * entries[mu]) else 0.0
             trial[mu] = margin
-            total += loss(problem.channel, y[mu], problem.scale * margin)
+            total += loss(problem.channel, np.float64(y[mu]), problem.scale * margin)
         return total
 
     return shifted
 
 
 @formula
-def pick_site(following: int, n: int, sequential: bool, stream: Stream) -> int:
-    """Return the next site to try. In sequential order it is `following`, or 0 after the last."""
-    if sequential:
-        return following if following < n else 0
-    return int(uniform(stream) * n)
+def pick_site(attempt: int, n: int, sequential: bool, stream: Stream) -> int:
+    """Return the site for an attempt of a sweep."""
+    return attempt if sequential else int(uniform(stream) * n)
 
 
 @summation

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..compiled import random
 from ..compiled.threads import thread_map
-from ..compiled.vectors import aligned_zeros, padded
+from ..compiled.vectors import BIT_LANES, aligned_zeros, padded
 from ..model import Instance, losses
 from ..trajectory import State
 from . import records
@@ -52,7 +52,9 @@ class Engine:
     def advance(self, state: State, seconds: float) -> State:
         """Run the chains for about `seconds`, and for at least one burst."""
         deadline = time.monotonic() + seconds
-        state = {name: np.require(values, requirements="CAWE") for name, values in state.items()}
+        state = {
+            name: np.require(values, requirements=["C", "A", "W"]) for name, values in state.items()
+        }
         margins, state["margins"] = state["margins"], aligned_zeros(state["margins"].shape, float)
         state["margins"][:] = margins
         records.make_room(state, self.timetable, self.instance, self.now(state), self.snapshots)
@@ -77,7 +79,7 @@ class Engine:
         weights = np.take_along_axis(state["weights"], order[:, :, None], 1)
         energy = np.take_along_axis(state["energy"], order, 1)
         rows = weights.astype(np.int8) if binary else weights, energy, state["accepted"]
-        return Log(*(values[:, None] for values in (*rows, clocks(state)["answer"])))
+        return Log._make(values[:, None] for values in (*rows, clocks(state)["answer"]))
 
     def temperatures(self, sweeps: Integers) -> Floats:
         """Return the temperature of each of the given sweeps."""
@@ -89,14 +91,16 @@ class Engine:
 
     def _new_chain(self, weights: Floats, seed: np.random.SeedSequence) -> State:
         instance, (walkers, n) = self.instance, weights.shape
-        margins = np.zeros((walkers, padded(instance.m, 256 if instance.matrix.packed else 64)))
+        margins = np.zeros((walkers, padded(instance.m, BIT_LANES)))
         margins[:, : instance.m] = [instance.matrix.unscaled_times(x) for x in weights]
         z = instance.matrix.scale * margins[:, : instance.m]
         clock = np.zeros(1, CLOCK)
-        clock["recovered"] = clock["table"] = clock["upcoming"] = -1
+        clock["recovered"] = clock["table"] = -1
+        generator = np.random.SFC64(seed)
+        clock["next_bits"], clock["later_bits"] = generator.random_raw(2).view(np.int64)
         return {
             "clock": clock.view(np.int64),
-            "stream": random.stream(seed),
+            "stream": random.stream(generator),
             "weights": weights,
             "margins": margins,
             "energy": losses.values(self.loss, instance.model.channel, instance.y, z).sum(-1),
@@ -132,13 +136,10 @@ class Engine:
                 return
             own = {name: values[k] for name, values in state.items() if name != "kept"}
             own["clock"] = clock[k]
-            chain = Chain(
-                *(own[name] for name in Chain._fields[:11]),
-                *(values[k] for values in log),
-                np.zeros(matrix.n),
-                aligned_zeros(own["margins"].shape[1:], np.float64),
-                matrix.scratch(),
-            )
+            own |= {f"log_{name}": values[k] for name, values in log._asdict().items()}
+            own["field"], own["unpacked"] = np.zeros(matrix.n), matrix.scratch()
+            own["trial"] = aligned_zeros(own["margins"].shape[1:], np.float64)
+            chain = Chain._make(own[name] for name in Chain._fields)
             tools = self.moves.tools(own)
             while behind(k):
                 now = int(clock["time"][k])

@@ -4,26 +4,37 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..compiled.jit import Formula, formula, specialised
-from ..compiled.random import uniform
-from ..model import Instance, losses
+from ..compiled.random import random_bits, split_bits
+from ..compiled.vectors import aligned_zeros
+from ..model import Instance
 from ..trajectory import State
 from . import skipping
-from .chain import Floats, Problem, Walker, copy, pick_site, trial_energy
+from .chain import Floats, Integers, Walker
+from .margins import choose_ledger, rescale
 from .screens import choose_screen
 
 _ONE_BITS = 1023 << 52
 
 
 class FlipTools(NamedTuple):
-    screen: Any
-    tables: skipping.Tables
+    problem: Any
+    grid: float
     bias: float  # the prior is ∝ exp(bias · x)
     gibbs: bool
     sequential: bool
-    patience: float  # rejections in a row after which they are skipped
+    patience: int  # rejections in a row after which they are skipped
     headroom: float  # tables are made for this multiple of the temperature
+    tables: skipping.Tables
+    # Scratch.
+    screen: Any
+    margins: NDArray[Any]  # two rows, in units of `grid`: the present ones and a trial
+    bounds: Floats  # a bound stays valid until the next flip
+    bounds_made: Integers  # the value of `epoch` for which each was made
+    epoch: Integers  # one number, raised when the weights may have changed
+    last_gain: Floats  # one number: what the screen last gained by tightening
 
 
 class Flips:
@@ -39,17 +50,17 @@ class Flips:
         lone: bool,
         steady: bool,
     ) -> None:
-        self._screen = choose_screen(instance, loss)
-        shifted = trial_energy(losses.loss_formula(loss, instance.model.channel), False)
-        self.sweep = _flip_sweep(shifted, self._screen.refresh, self._screen.bound)
-        atoms = instance.model.prior.atoms
-        skips = lone and not sequential
+        self._screen, self._ledger = choose_screen(instance, loss), choose_ledger(instance, loss)
+        self.sweep = _flip_sweep(self._ledger.shifted, *self._screen[:3])
+        atoms, skips = instance.model.prior.atoms, lone and not sequential
         self._table_size = instance.n if skips else 0
         self._settings = (
+            self._ledger.problem,
+            self._ledger.grid,
             0.5 * math.log(atoms[1] / atoms[-1]),
             gibbs,
             sequential,
-            skipping.PATIENCE * instance.n if skips else math.inf,
+            int(min(skipping.PATIENCE * instance.n, skipping.NEVER)) if skips else skipping.NEVER,
             1.0 if steady else 1.03,
         )
 
@@ -57,7 +68,28 @@ class Flips:
         return skipping.initial_tables(self._table_size)
 
     def tools(self, chain: State) -> FlipTools:
-        return FlipTools(self._screen.data(), skipping.tables_of(chain), *self._settings)
+        n, width = chain["weights"].shape[1], chain["margins"].shape[1]
+        return FlipTools(
+            *self._settings,
+            skipping.Tables(*(chain[name] for name in skipping.Tables._fields)),
+            self._screen.data(),
+            aligned_zeros((2, width), self._ledger.dtype),
+            np.zeros(n),
+            np.zeros(n, np.int64),
+            np.ones(1, np.int64),
+            np.zeros(1),
+        )
+
+
+@formula
+def _odds(tools: FlipTools, u: float) -> float:
+    """A flip whose cost, in units of T, is below −ln(odds) is accepted."""
+    return u / (1 - u) if tools.gibbs else u
+
+
+@formula
+def _prior_cost(tools: FlipTools, walker: Walker, site: int) -> float:
+    return float(2 * walker.weights[site] * (tools.bias + walker.field[site]))
 
 
 @formula
@@ -67,74 +99,104 @@ def _above_minus_log(x: float) -> float:
 
 
 @specialised
-def _flip_sweep(shifted: Formula, refresh: Formula, bound: Formula) -> Formula:
+def _flip_sweep(shifted: Formula, refresh: Formula, bound: Formula, tighten: Formula) -> Formula:
     @formula
-    def tabulate(
-        problem: Problem, tools: FlipTools, walker: Walker,
-        margins: Floats, trial: Floats, energy: float, offset: float,
-    ) -> None:  # fmt: skip
-        """Start to skip rejections, with exact rates for the flips that are not far too rare."""
-        x, tables, ceiling = walker.weights, tools.tables, tools.tables.ceiling[0]
-        table = skipping.new_table(tables, walker.clock, x)
-        negligible = ceiling * math.log(100 * x.size)
-        for site in range(x.size):
-            change = bound(tools.screen, site, min(site + 1, x.size - 1), x[site]) + offset
-            if change < negligible:
-                change = (
-                    shifted(problem, site, -2 * x[site], margins, trial, walker.unpacked) - energy
+    def known_bound(tools: FlipTools, site: int, ahead: int, weight: float) -> float:
+        if tools.bounds_made[site] != tools.epoch[0]:
+            tools.bounds[site] = bound(tools.screen, site, ahead, weight)
+            tools.bounds_made[site] = tools.epoch[0]
+        return float(tools.bounds[site])
+
+    @formula
+    def screen_attempts(
+        tools: FlipTools, walker: Walker, temperature: float, offset: float, left: int, most: int
+    ) -> tuple[int, Any, float]:
+        """Make up to `most` attempts, of the `left` in this sweep, until the screen passes one.
+
+        Return how many were made, and that one's site (or −1) and odds. Each attempt takes one
+        random word for both, drawn two attempts early so that its column can be prefetched.
+        """
+        x, clock, n = walker.weights, walker.clock, walker.weights.size
+        for made in range(1, most + 1):
+            site, u = split_bits(clock.next_bits, n)
+            clock.next_bits, clock.later_bits = clock.later_bits, random_bits(walker.stream)
+            ahead = split_bits(clock.later_bits, n)[0]
+            if tools.sequential:
+                site, ahead = (
+                    np.uint64(n - left + made - 1),
+                    np.uint64(min(n - left + made + 1, n - 1)),
                 )
-            tables.grades[table, site] = skipping.grade(change, 2 * tools.bias * x[site], ceiling)
-        skipping.use_table(tables, walker.clock, table, walker.stream)
+            odds = _odds(tools, u)
+            allowed = temperature * (_above_minus_log(odds) - _prior_cost(tools, walker, site))
+            at_least = known_bound(tools, site, ahead, x[site]) + offset
+            if at_least > allowed:
+                continue
+            # Tightening gains much the same each time, so it is tried only where that would do.
+            if at_least + 1.2 * tools.last_gain[0] > allowed:
+                tools.last_gain[0] = tighten(tools.screen, site, x[site])
+                if at_least + tools.last_gain[0] > allowed:
+                    continue
+            return made, np.int64(site), odds
+        return most, -1, 1.0
+
+    @formula
+    def start_skipping(tools: FlipTools, walker: Walker, offset: float) -> None:
+        x, clock = walker.weights, walker.clock
+        skipping.open_table(tools.tables, clock, x)
+        for site in range(x.size):
+            at_least = known_bound(tools, site, site, x[site]) + offset
+            skipping.grade(tools.tables, clock, site, at_least, _prior_cost(tools, walker, site))
+        skipping.resume(tools.tables, clock, 0, x.size - 1, walker.stream)
 
     @formula
     def sweep(
-        problem: Problem, tools: FlipTools, walker: Walker, temperature: float
+        problem: Any, tools: FlipTools, walker: Walker, temperature: float
     ) -> tuple[int, int]:
-        """Accept a flip of cost Δ if Δ < −ln(odds), with odds u (Metropolis) or u/(1 − u) (Gibbs)."""
         x, clock, stream, tables = walker.weights, walker.clock, walker.stream, tools.tables
-        margins, trial, energy = walker.margins, walker.trial, walker.energy[0]
-        skips = tools.patience < math.inf
-        if skips and not skipping.tables_hold(tables.ceiling[0], temperature):
+        margins, trial, energy = tools.margins[0], tools.margins[1], walker.energy[0]
+        skips = tools.patience < skipping.NEVER
+        if not skips:
+            tools.epoch[0] += 1  # another walker may have used the bounds
+        elif not skipping.tables_hold(tables.ceiling[0], temperature):
             skipping.forget_tables(tables, clock, tools.headroom * temperature)
-        offset = refresh(tools.screen, margins, energy)
-        left, accepted, work = x.size, 0, 0
-        upcoming, rejections = clock.upcoming, clock.rejections
-        if upcoming < 0:
-            upcoming = pick_site(0, x.size, tools.sequential, stream)
+        rescale(walker.margins, 1 / tools.grid, margins)
+        offset = refresh(tools.screen, margins, tools.grid, energy)
+        left, accepted, work, tools.last_gain[0] = x.size, 0, 0, np.finfo(np.float32).max
         while left > 0:
-            if clock.table < 0 and rejections >= tools.patience:
-                tabulate(problem, tools, walker, margins, trial, energy, offset)
+            if clock.table < 0 and clock.rejections >= tools.patience:
+                start_skipping(tools, walker, offset)
                 work += x.size
             if clock.table < 0:
-                site, u = upcoming, uniform(stream)
-                upcoming = pick_site(site + 1, x.size, tools.sequential, stream)
+                most = min(left, tools.patience - clock.rejections)
+                made, site, odds = screen_attempts(tools, walker, temperature, offset, left, most)
+                left, work = left - made, work + made
+                clock.rejections += made
             elif clock.wait < left:
-                left -= clock.wait
+                left, work = left - clock.wait - 1, work + 1
                 site, u = skipping.draw_candidate(tables, clock, stream)
+                odds = _odds(tools, u)
             else:
                 clock.wait -= left
                 break
-            left, rejections, work = left - 1, rejections + 1, work + 1
-
-            weight = x[np.uint64(site)]
-            odds = u / (1 - u) if tools.gibbs else u
-            prior_cost = 2 * weight * (tools.bias + walker.field[np.uint64(site)])
-            at_least = bound(tools.screen, np.uint64(site), np.uint64(upcoming), weight) + offset
-            if at_least > temperature * (_above_minus_log(odds) - prior_cost):
+            if site < 0:
                 continue
-            proposed = shifted(problem, site, -2 * weight, margins, trial, walker.unpacked)
+            step = -2 * x[site] / tools.grid
+            proposed = shifted(tools.problem, site, step, margins, trial, walker.unpacked)
+            prior_cost = _prior_cost(tools, walker, site)
             if proposed - energy >= temperature * (-math.log(odds) - prior_cost):
+                if clock.table >= 0:
+                    skipping.grade(tables, clock, site, proposed - energy, prior_cost)
+                    skipping.resume(tables, clock, site, site, stream)
                 continue
-
-            x[site], energy, margins, trial = -weight, proposed, trial, margins
-            accepted, rejections = accepted + 1, 0
-            offset = refresh(tools.screen, margins, energy)
+            x[site], energy, margins, trial = -x[site], proposed, trial, margins
+            accepted, clock.rejections = accepted + 1, 0
+            tools.epoch[0] += 1
+            offset = refresh(tools.screen, margins, tools.grid, energy)
             if skips:
-                skipping.follow_flip(tables, clock, site, -weight, stream)
-
-        if accepted % 2:
-            copy(margins, walker.margins)
-        walker.energy[0], clock.upcoming, clock.rejections = energy, upcoming, rejections
+                skipping.follow_flip(tables, clock, site, x[site], stream)
+        if accepted:
+            rescale(margins, tools.grid, walker.margins)
+            walker.energy[0] = energy
         return accepted, work
 
     return sweep

@@ -28,7 +28,7 @@ class Log(NamedTuple):
 
     def rows(self, chosen: slice | NDArray[np.bool_]) -> "Log":
         """Return the log of some of the stops."""
-        return Log(*(values[:, chosen] for values in self))
+        return Log._make(values[:, chosen] for values in self)
 
     def answers(self) -> NDArray[Any]:
         """Return the weights that stand for each chain, on axes (chain, stop, site)."""
@@ -56,7 +56,7 @@ def observe(instance: Instance, log: Log, snapshots: bool) -> State:
 def make_room(
     state: State, timetable: Timetable, instance: Instance, now: Log, snapshots: bool
 ) -> None:
-    """Add to `state` the arrays that the records fill, or lengthen them after `sweeps` was raised."""
+    """Add to `state` the arrays that records fill, or lengthen them if `sweeps` was raised."""
     chains, _, _, n = now.weights.shape
     for name, values in observe(instance, now, snapshots).items():
         shape = (chains, timetable.times.size, *values.shape[2:])

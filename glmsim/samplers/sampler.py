@@ -163,7 +163,7 @@ class Sampler(Description, ABC):
         )  # fmt: skip
 
     def continues(self, earlier: object) -> bool:
-        """Return whether this is `earlier` with as many sweeps or more, and nothing else changed."""
+        """Return whether this is `earlier` with as many sweeps or more, and no other change."""
         if not isinstance(earlier, Sampler) or earlier.sweeps > self.sweeps:
             return False
         return self._steady and dataclasses.replace(earlier, sweeps=self.sweeps) == self

@@ -38,7 +38,7 @@ class Timetable:
 
     @property
     def discarded(self) -> int:
-        """The burn-in. By default it is the power of two between a quarter and a half of the run."""
+        """The burn-in. By default it is a power of two, from a quarter to a half of the run."""
         return 2 ** self.sweeps.bit_length() // 4 if self.burn_in is None else self.burn_in
 
     @cached_property

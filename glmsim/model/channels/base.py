@@ -100,5 +100,5 @@ class SignChannel(Channel, ABC):
         return (z < 0) != (y < 0)
 
     def distance(self, y: float, z: float) -> float:
-        shortfall = -y * z
-        return shortfall if shortfall > 0 else 0.0
+        shortfall = z if y < 0 else -z
+        return shortfall if shortfall > 0 else 0

@@ -1,0 +1,20 @@
+"""Cheap lower bounds on the energy of a flip, which settle most rejections.
+
+A screen serves sign labels. With the margin h = y z of an example, flipping weight i lowers h by
+c = 2 x_i y F_i. The screen keeps a byte for each h, and reads a small copy of column i. It only
+ever rejects a flip that the exact energy would reject too, so the chain is unchanged.
+"""
+
+from ...model import Instance
+from .base import NO_SCREEN, Screen, loss_is_of_sign
+from .bits import bit_screen
+from .bytes import byte_screen
+
+__all__ = ["Screen", "choose_screen", "loss_is_of_sign"]
+
+
+def choose_screen(instance: Instance, loss: str) -> Screen:
+    """Return the best screen there is for `loss` on `instance`."""
+    if loss == "squared_hinge" or not loss_is_of_sign(instance.model.channel, loss):
+        return NO_SCREEN
+    return (bit_screen if instance.matrix.packed else byte_screen)(instance, loss)

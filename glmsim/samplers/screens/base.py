@@ -1,0 +1,73 @@
+"""What every screen provides."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...compiled.jit import Formula, formula
+from ...compiled.vectors import ZERO
+from ...model import Instance, channels, losses
+from ..chain import Floats
+
+Bytes = NDArray[np.uint8]
+Words = NDArray[np.uint64]
+
+
+class Screen(NamedTuple):
+    """Three formulas, the sum of whose results is at most the change of energy in a flip.
+
+    ``refresh(data, margins, grid, energy)`` is called when the margins, in units of `grid`, have
+    changed. ``bound(data, site, ahead, weight)`` is called for each attempt, and prefetches for
+    the site `ahead`. ``tighten(data, site, weight)`` is never negative, and is called only if the
+    other two leave the attempt open.
+    """
+
+    refresh: Formula
+    bound: Formula
+    tighten: Formula
+    data: Callable[[], Any]  # makes `data`, with scratch space of its own
+
+
+@formula
+def _no_sketch(data: Any, margins: NDArray[Any], grid: float, energy: float) -> float:
+    return 0.0
+
+
+@formula
+def _no_bound(data: Any, site: int, ahead: int, weight: float) -> float:
+    return -math.inf
+
+
+@formula
+def no_tighter(data: Any, site: int, weight: float) -> float:
+    return 0.0
+
+
+NO_SCREEN = Screen(_no_sketch, _no_bound, no_tighter, lambda: 0)
+
+
+def loss_is_of_sign(channel: channels.Channel, loss: str) -> bool:
+    """Return whether `loss` is a step or a hinge at z = 0. Flipped signs' likelihood is a step."""
+    owner = channels.Sign if loss == "likelihood" else channels.SignChannel
+    method = losses.LOSSES[loss]
+    return getattr(type(channel), method) is getattr(owner, method)
+
+
+def loss_at(instance: Instance, loss: str, margins: Any, y: float = 1.0) -> Floats:
+    """Return the loss of one label at unscaled `margins`."""
+    z = instance.matrix.scale * np.asarray(margins)
+    return losses.values(loss, instance.model.channel, y, z)
+
+
+def mirror_of(y: Floats, width: int) -> Bytes:
+    """Return the bits to invert so that a byte for z becomes one for h = y z.
+
+    Inverting all the bits of ⌊z⌋ gives −⌊z⌋ − 1, which is within 1 below −z. In the padding
+    z is 0, and becomes a margin too large to matter.
+    """
+    mirror = np.full(width, ZERO ^ 255, np.uint8)
+    mirror[: y.size] = np.where(y < 0, 255, 0)
+    return mirror

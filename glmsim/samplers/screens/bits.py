@@ -1,0 +1,83 @@
+"""The screen for ±1 matrices, on their packed bits.
+
+Here c is ±2, and what an example adds to ΔE depends only on that sign and on the band in which h
+lies; h ≥ 2 adds nothing. So population counts give ΔE itself.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...compiled import vectors
+from ...compiled.jit import formula
+from ...compiled.vectors import ZERO, aligned_zeros
+from ...model import Instance
+from .base import Bytes, Screen, Words, loss_at, mirror_of, no_tighter
+
+
+class BitData(NamedTuple):
+    columns: Words
+    labels: Words  # row 0 differs from a column where c = +2 for a weight of +1; row 1, for −1
+    mirror: Bytes
+    limits: Bytes  # three constant rows: the levels that stand for h = 2, 0 and −2
+    rising: tuple[float, float, float]  # what each example below a limit adds to ΔE if c = −2
+    falling: tuple[float, float, float]  # what each in a band adds on top of that if c = +2
+    levels: Bytes  # scratch: h, less 1 where y = −1
+    bands: Words  # scratch: the examples with −2 ≤ h < 2, with −2 ≤ h < 0, and with h < −2
+
+
+def bit_screen(instance: Instance, loss: str) -> Screen:
+    """Return the screen for a hinge or a step."""
+    columns, odd = instance.matrix.columns, instance.n % 2
+    width = 64 * columns.shape[1]
+    mirror = mirror_of(instance.y, width)
+    negative = np.packbits(mirror == 255, bitorder="little").view(np.uint64)
+    # Margins have the parity of N. If z = 0 costs more for y = −1, that label's lower level
+    # rightly puts it in the band below; otherwise the limits make room for it.
+    ties_differ = loss_at(instance, loss, 0.0, -1.0) > loss_at(instance, loss, 0.0)
+    limits = ZERO + np.array([[2], [0], [-2]]) - (not odd and not ties_differ)
+    h = np.array([0.0, -2.0, -4.0]) + odd
+    above, here, below = (loss_at(instance, loss, h + shift) for shift in (2, 0, -2))
+    rising, falling = np.diff(above - here, prepend=0), below - above
+    shared = (
+        columns,
+        np.stack([negative, ~negative]),
+        mirror,
+        limits.repeat(width, 1).astype(np.uint8),
+        (rising[0], rising[1], rising[2]),
+        (falling[0], falling[1] - falling[0], falling[2]),
+    )
+
+    def data() -> BitData:
+        levels, bands = (
+            aligned_zeros((width,), np.uint8),
+            aligned_zeros((3, width // 64), np.uint64),
+        )
+        return BitData(*shared, levels, bands)
+
+    return Screen(_refresh, _bound, no_tighter, data)
+
+
+@formula
+def _refresh(data: BitData, margins: NDArray[Any], grid: float, energy: float) -> float:
+    levels, bands = data.levels, data.bands
+    vectors.quantise(margins, 0, data.mirror, 255, levels)
+    offset = -1e-9  # this bound is attained, so rounding must not lift it
+    for k in range(3):
+        below = vectors.mark_above(data.limits[k], levels, False, levels, bands[k])
+        offset += data.rising[k] * below
+    for word in range(bands.shape[1]):
+        bands[0, word] ^= bands[2, word]
+        bands[1, word] ^= bands[2, word]
+    return offset
+
+
+@formula
+def _bound(data: BitData, site: int, ahead: int, weight: float) -> float:
+    signs, coming, labels = data.columns[site], data.columns[ahead], data.labels[int(weight < 0)]
+    total = 0.0
+    for k in range(3):
+        if data.falling[k]:
+            total += data.falling[k] * vectors.count_bits(signs, coming, labels, data.bands[k])
+    return total
