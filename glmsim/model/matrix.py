@@ -150,8 +150,9 @@ def column(columns: Columns, site: int, scratch: NDArray[np.float32]) -> NDArray
     raise TypeError("column is for compiled code only")
 
 
-# Numba lets only reference-counted code return a view; inlined, the counts fall away.
-@overload(column, inline="always", jit_options={"_nrt": True}, strict=False)  # type: ignore[untyped-decorator]
+# Numba lets only reference-counted code return a view. Its own inlining is no way round that: the
+# clean-up after it drops the caller's stores into arrays that came out of named tuples.
+@overload(column, jit_options={"_nrt": True, "forceinline": True}, strict=False)  # type: ignore[untyped-decorator]
 def _compile_column(columns: Any, site: Any, scratch: Any) -> Any:
     def stored(columns: Columns, site: int, scratch: NDArray[np.float32]) -> Any:
         return columns[site]

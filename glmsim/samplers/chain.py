@@ -92,7 +92,7 @@ def trial_energy(loss: Formula, snapping: bool) -> Formula:
         for mu in range(y.size):
             margin = margins[mu] + step * entries[mu]
             if snapping:
-                margin = margin if abs(margin) > 1e-10 * abs(step * entries[mu]) else 0.0
+                margin = margin if abs(margin) > 1e-7 * abs(step * entries[mu]) else 0.0
             trial[mu] = margin
             total += loss(problem.channel, np.float64(y[mu]), problem.scale * margin)
         return total

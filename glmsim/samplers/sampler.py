@@ -24,7 +24,7 @@ from .timetable import Timetable
 from .walks import Walks
 
 MOST_SWEEPS = 10**13
-_TUNING = 64  # sweeps, unless a burn-in is given
+_TUNING = 128  # sweeps, unless a burn-in is given
 _shared_timetable = lru_cache(maxsize=8)(Timetable)
 
 
@@ -54,7 +54,7 @@ class Sampler(Description, ABC):
         The t_w at which to measure the correlation C(t_w, t_w + t).
     burn_in
         Sweeps left out of `posterior_mean` and `samples`, in which the steps of continuous
-        weights are tuned. By default a quarter to a half of the run is left out, and the first 64
+        weights are tuned. By default a quarter to a half of the run is left out, and the first 128
         sweeps tune.
     samples
         How many vectors of weights to keep, from the second half of the run, for `predict`.

@@ -1,0 +1,60 @@
+"""Plain NumPy statements of the measure, which share no code with glmsim."""
+
+import itertools
+
+import numpy as np
+from scipy.special import log_ndtr, softmax
+
+import glmsim as gs
+
+PERCEPTRON = gs.Model(gs.priors.Binary(), gs.channels.Sign())
+
+LOSSES = {
+    "step": lambda y, z: (np.where(z >= 0, 1, -1) != y).astype(float),
+    "hinge": lambda y, z: np.maximum(0, -y * z),
+    "squared_hinge": lambda y, z: np.maximum(0, -y * z) ** 2 / 2,
+}
+
+
+def loss_function(loss, channel):
+    if loss != "likelihood":
+        return LOSSES[loss]
+    if isinstance(channel, gs.channels.Probit):
+        return lambda y, z: -log_ndtr(y * z / np.sqrt(channel.noise))
+    if isinstance(channel, gs.channels.Linear):
+        return lambda y, z: (
+            (y - z) ** 2 / (2 * channel.noise) + np.log(2 * np.pi * channel.noise) / 2
+        )
+    return lambda y, z: -np.log(np.where(LOSSES["step"](y, z), channel.flip, 1 - channel.flip))
+
+
+def energies(instance, loss, x):
+    """The energy of each row of x. Sums over a ±1 matrix are made in integers."""
+    F = np.asarray(instance.F, float)
+    size = np.abs(F).max()
+    z = (x @ np.sign(F).T) * size if (np.abs(F) == size).all() else x @ F.T
+    return loss_function(loss, instance.model.channel)(instance.y, z).sum(-1)
+
+
+def all_states(n):
+    return np.array(list(itertools.product([-1.0, 1.0], repeat=n)))
+
+
+def log_weights(instance, loss, temperature):
+    x, p = all_states(instance.n), instance.model.prior.p
+    return np.log(np.where(x > 0, p, 1 - p)).sum(1) - energies(instance, loss, x) / temperature
+
+
+def boltzmann(instance, loss, temperature):
+    return softmax(log_weights(instance, loss, temperature))
+
+
+def histogram(x):
+    """The frequency of each of `all_states` along the last axis of x."""
+    n = x.shape[-1]
+    index = (x.reshape(-1, n) > 0) @ 2 ** np.arange(n)[::-1]
+    return np.bincount(index, minlength=2**n) / index.size
+
+
+def total_variation(first, second):
+    return np.abs(first - second).sum() / 2
