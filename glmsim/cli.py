@@ -25,7 +25,7 @@ app = typer.Typer(
 
 CampaignFile = Annotated[Path, typer.Argument(metavar="FILE", help="A campaign's HDF5 file.")]
 
-_DEMO_SIZE = {"n": 2000, "instances": 30, "sweeps": 3000}
+_DEMO_SIZE = {"n": 2000, "instances": 30, "sweeps": 2000}
 _THRESHOLDS = {
     "information": "the teacher can be found, given unlimited time",
     "algorithmic": "GAMP finds the teacher",
@@ -47,8 +47,8 @@ def demo_campaign(n: int, instances: int, sweeps: int) -> "gs.Campaign":
     """GAMP against three samplers, at an α where it finds the teacher and they stall."""
     algorithms: dict[str, Any] = {
         "gamp": gs.GAMP(),
-        "metropolis": gs.Metropolis(sweeps=sweeps, temperature=0.13, loss="hinge"),
-        "gibbs": gs.Gibbs(sweeps=sweeps, temperature=0.13, loss="hinge"),
+        "metropolis": gs.Metropolis(sweeps=sweeps, temperature=0.11, loss="hinge"),
+        "gibbs": gs.Gibbs(sweeps=sweeps, temperature=0.11, loss="hinge"),
         "annealing": gs.Annealing(sweeps=sweeps, loss="hinge"),
     }
     model = gs.Model(gs.priors.Binary(), gs.channels.Sign())
@@ -81,7 +81,7 @@ def demo(
         console.print(gs.diagnostics.summary(results))
         console.print(
             "GAMP finds the teacher above α = 1.493 only as N grows without limit. This close to "
-            f"that threshold it misses about one instance in five at N = {_DEMO_SIZE['n']}."
+            f"that threshold it misses one instance in five to ten at N = {_DEMO_SIZE['n']}."
         )
         console.print(f"Wrote {path} and {picture}", soft_wrap=True)
 

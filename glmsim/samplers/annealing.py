@@ -16,7 +16,7 @@ _COLDEST = 1e-100
 
 # First and last temperatures. For binary weights they bracket the range in which the perceptron
 # finds its teacher; continuous weights do not freeze, and go on to a nearly noiseless posterior.
-_BINARY_RANGES = {"step": (3.0, 0.3), "hinge": (0.2, 0.06), "squared_hinge": (0.03, 0.005)}
+_BINARY_RANGES = {"step": (2.0, 0.4), "hinge": (0.15, 0.075), "squared_hinge": (0.05, 0.008)}
 _CONTINUOUS_RANGES = {"step": (1.0, 0.1), "hinge": (0.3, 0.003), "squared_hinge": (0.1, 1e-5)}
 
 
