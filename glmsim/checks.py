@@ -1,5 +1,6 @@
 """Checks of users' arguments. Each returns the clean value, or raises an error that names it."""
 
+import functools
 import math
 import numbers
 from collections.abc import Collection
@@ -106,11 +107,16 @@ def seed(value: object, purpose: str = "") -> np.random.SeedSequence:
 
 def fits_in_memory(what: str, size: float) -> None:
     """Refuse `what` if its `size` in bytes exceeds the memory of the machine."""
-    total = psutil.virtual_memory().total
+    total = _total_memory()
     if size > total:
         raise MemoryError(
             f"{what} needs {size / 1e9:,.1f} GB, but the memory here is {total / 1e9:.1f} GB"
         )
+
+
+@functools.cache
+def _total_memory() -> int:
+    return int(psutil.virtual_memory().total)
 
 
 def _scalar(value: Any) -> Any:

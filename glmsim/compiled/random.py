@@ -81,14 +81,19 @@ def fill_normal(
     the bits first lets it vectorise.
     """
     half = rows.shape[1] // 2
-    for row in rows:
+    for index in range(len(rows)):
+        row = rows[index]  # iterating over `rows` would hide from Numba that this is contiguous
         for k in range(scratch.size):
             scratch[k] = random_bits(state)
-        first, second = row[:half], row[half:]
-        for k in range(half):
-            first[k], second[k] = _normal_pair(np.int64(scratch[k]), std, grid)
+        # The second variates wait in `scratch`: LLVM will not vectorise two stores to one row.
+        for k in range(scratch.size):
+            row[k], second = _normal_pair(np.int64(scratch[k]), std, grid)
+            scratch[k] = np.float64(second).view(np.uint64)
         if scratch.size > half:
-            second[half] = _normal_pair(np.int64(scratch[half]), std, grid)[0]
+            row[-1] = row[half]
+        rest = row[half:]
+        for k in range(half):
+            rest[k] = np.uint64(scratch[k]).view(np.float64)
 
 
 @formula
@@ -100,7 +105,8 @@ def _unit_interval(bits: np.int64, width: int) -> float:
 
 @formula
 def _normal_pair(bits: np.int64, std: float, grid: float) -> tuple[float, float]:
-    radius = (std if bits < 0 else -std) * math.sqrt(-2 * log(_unit_interval(bits >> 24, 39)))
+    # A power vectorises, where math.sqrt would not.
+    radius = (std if bits < 0 else -std) * (-2 * log(_unit_interval(bits >> 24, 39))) ** 0.5
     angle = math.pi * (_unit_interval(bits, 24) - 0.5)
     square = angle * angle
     x, y = radius * polynomial(square, _COSINE), radius * angle * polynomial(square, _SINE)

@@ -7,6 +7,7 @@ otherwise. Subnormal numbers count as zero.
 import math
 
 import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
 
 from .jit import formula
 from .vectors import polynomial
@@ -18,7 +19,17 @@ _ONE_BITS = int(np.float64(1.0).view(np.int64))
 _ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
 _SMALLEST = float(np.finfo(np.float64).tiny)
 
-_EXP = tuple(1 / math.factorial(k) for k in range(14))
+
+def _shortened(series: list[float], terms: int, low: float, high: float) -> tuple[float, ...]:
+    """Return the first terms of a power series' Chebyshev expansion on an interval, as powers."""
+    expansion = Polynomial(series).convert([low, high], Chebyshev)
+    expansion.coef[:terms] = 0
+    excess = expansion.convert(kind=Polynomial).coef
+    return tuple(float(a - b) for a, b in zip(series[:terms], excess, strict=False))
+
+
+_EXP = _shortened([1 / math.factorial(k) for k in range(15)], 12, -0.35, 0.35)
+_WIDE_ATANH = _shortened([2 / (2 * k + 1) for k in range(18)], 11, 0, 1 / 9)
 _ATANH = tuple(2 / (2 * k + 1) for k in range(10))
 # Chebyshev fit of (x + 4) erfcx(x) over all x ≥ 0, in powers of t = (x − 4)/(x + 4).
 _ERFCX = (
@@ -33,14 +44,26 @@ _ERFCX = (
 
 
 @formula
+def _exp_in_range(x: float) -> float:
+    """Split e^x as 2^k e^r with r small, and add k to the exponent bits."""
+    shifted = x * (1 / math.log(2)) + _ROUNDER
+    k = shifted - _ROUNDER
+    value = np.float64(polynomial(x - k * _LN2_HIGH - k * _LN2_LOW, _EXP))
+    return float(
+        np.int64(value.view(np.int64) + (np.float64(shifted).view(np.int64) << 52)).view(np.float64)
+    )
+
+
+@formula
+def _decay(x: float) -> float:
+    """Return e^(−x) for x ≥ 0."""
+    return 0.0 if x > 708.0 else _exp_in_range(-x)
+
+
+@formula
 def exp(x: float) -> float:
     """Return e^x: 0 below −708 and infinity above 709."""
-    clipped = -708.0 if x < -708.0 else (709.0 if x > 709.0 else x)
-    shifted = clipped * (1 / math.log(2)) + _ROUNDER
-    k = shifted - _ROUNDER
-    power = np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64)
-    value = power * polynomial(clipped - k * _LN2_HIGH - k * _LN2_LOW, _EXP)
-    return 0.0 if x < -708.0 else (math.inf if x > 709.0 else value)
+    return 0.0 if x < -708.0 else (_exp_in_range(x) if x <= 709.0 else x * math.inf)
 
 
 @formula
@@ -71,7 +94,9 @@ def log1p(x: float) -> float:
 @formula
 def softplus(x: float) -> float:
     """Return ln(1 + e^x)."""
-    return (x if x > 0 else 0.0) + log1p(exp(-abs(x)))
+    small = _decay(abs(x))
+    s = small / (2 + small)
+    return (0.0 if x < 0 else x) + s * polynomial(s * s, _WIDE_ATANH)
 
 
 @formula
@@ -90,7 +115,7 @@ def erfcx(x: float) -> float:
 @formula
 def ndtr(x: float) -> float:
     """Return Φ(x), the standard normal distribution function."""
-    tail = 0.5 * _erfcx_of_positive(abs(x) * math.sqrt(0.5)) * exp(-0.5 * x * x)
+    tail = 0.5 * _erfcx_of_positive(abs(x) * math.sqrt(0.5)) * _decay(0.5 * x * x)
     return tail if x < 0 else 1 - tail
 
 
@@ -98,7 +123,9 @@ def ndtr(x: float) -> float:
 def log_ndtr(x: float) -> float:
     """Return ln Φ(x)."""
     scaled = 0.5 * _erfcx_of_positive(abs(x) * math.sqrt(0.5))
-    tail = scaled * exp(-0.5 * x * x)
+    tail = scaled * _decay(0.5 * x * x)
     # One logarithm serves both signs. On the right, what 1 − tail lost in rounding is put back.
     rest = 1 - tail
-    return log(scaled if x < 0 else rest) + (-0.5 * x * x if x < 0 else (1 - rest) - tail)
+    return _log_of_normal(scaled if x < 0 else rest) + (
+        -0.5 * x * x if x < 0 else (1 - rest) - tail
+    )

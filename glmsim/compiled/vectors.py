@@ -148,6 +148,13 @@ def unpack_signs(builder: Any, bits: Any, out: Any) -> None:
         _store(builder, builder.xor(signs, minus_one), out, loop.index)
 
 
+@_emits(types.none)
+def prefetch(builder: Any, array: Any) -> None:
+    """Ask for the first kilobyte of `array`. The processor's own prefetcher takes it from there."""
+    for line in range(16):
+        _prefetch(builder, array, _I64(line), _CACHE_LINE)
+
+
 def _compared(builder: Any, row: Any, invert: Any, levels: Any, index: Any) -> tuple[Any, Any]:
     """Return block `index` of the bytes `row`, inverted or not, and of `levels`."""
     mask = _broadcast(builder, builder.sext(invert, _I8), LANES)

@@ -35,6 +35,8 @@ class Matrix:
     columns: Columns
     m: int
     scale: float = 1.0
+    #: Whether the entries are known to be independent and centred, because they were drawn so.
+    independent: bool = False
 
     def __post_init__(self) -> None:
         self.columns.flags.writeable = False
@@ -113,7 +115,7 @@ class Matrix:
 
         blocks = list(_blocks(n, m))
         thread_map(fill, zip(blocks, seed.spawn(len(blocks)), strict=True))
-        return cls(columns, m)
+        return cls(columns, m, independent=True)
 
     @classmethod
     def rademacher(cls, m: int, n: int, seed: np.random.SeedSequence) -> Self:
@@ -122,7 +124,7 @@ class Matrix:
         used = _pack(np.ones((1, m), bool))
         for block in _blocks(n, columns.shape[1]):
             columns[block] = generator.random_raw(columns[block].shape) & used
-        return cls(columns, m, n**-0.5)
+        return cls(columns, m, n**-0.5, independent=True)
 
     @classmethod
     def from_array(cls, F: NDArray[Any]) -> Self:
@@ -195,15 +197,16 @@ def _finest_grid(largest: float) -> float:
 
 @kernel
 def _add_sizes(columns: Columns, sizes: NDArray[np.float64]) -> None:
-    for entries in columns:
+    for site in range(len(columns)):
+        entries = columns[site]
         for mu in range(sizes.size):
             sizes[mu] += abs(entries[mu])
 
 
 @kernel
 def _on_grid(columns: Columns, density: np.float32) -> bool:
-    for entries in columns:
-        off = False
+    for site in range(len(columns)):
+        entries, off = columns[site], False
         for mu in range(entries.size):
             off |= np.rint(density * entries[mu]) != density * entries[mu]
         if off:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ..compiled.jit import Formula, formula, specialised, summation
 from ..compiled.random import Stream, uniform
-from ..model import Instance
+from ..model import Instance, losses
 from ..model.matrix import Columns, column
 from ..trajectory import State
 
@@ -37,14 +37,13 @@ class Problem(NamedTuple):
 
     columns: Columns
     scale: float
-    y: NDArray[Any]  # float32 for two classes, which leaves more of the cache to the margins
+    y: Floats
     channel: Any
 
     @classmethod
     def of(cls, instance: Instance) -> "Problem":
-        matrix, channel = instance.matrix, instance.model.channel
-        y = instance.y.astype(np.float32) if channel.binary else instance.y
-        return cls(matrix.columns, matrix.scale, y, channel.parameters)
+        matrix = instance.matrix
+        return cls(matrix.columns, matrix.scale, instance.y, instance.model.channel.parameters)
 
 
 class Walker(NamedTuple):
@@ -57,7 +56,6 @@ class Walker(NamedTuple):
     rung: int
     stream: Stream
     clock: Any
-    trial: Floats  # scratch: the margins after the move that was last tried
     unpacked: NDArray[np.float32]  # scratch: one column
 
 
@@ -75,29 +73,53 @@ class Moves(Protocol):
         """Return the named tuple that `sweep` takes, with views of `chain` and fresh scratch."""
 
 
+class Mover(NamedTuple):
+    """Formulas of ``(problem, site, step, margins, unpacked)`` for one weight moved by `step`."""
+
+    energy_after: Formula  # returns the energy, and changes nothing
+    move: Formula  # updates the margins
+
+
+def mover_for(instance: Instance, loss: str) -> Mover:
+    """Return the formulas that try and make moves under `loss`."""
+    prior = instance.model.prior
+    snapping = bool(prior.atoms) and not prior.binary
+    term = losses.loss_formula(loss, instance.model.channel)
+    return Mover(_energy_after(term, snapping, instance.matrix.scale != 1), _move(snapping))
+
+
+@formula
+def _moved(margin: float, change: float, snapping: bool) -> float:
+    """Sparse weights can make a margin exactly 0, where the label is +1. With `snapping`, one that
+    cancels to within its accumulated rounding is set to 0."""
+    total = margin + change
+    return 0.0 if snapping and abs(total) <= 1e-7 * abs(change) else total
+
+
 @specialised
-def trial_energy(loss: Formula, snapping: bool) -> Formula:
-    """Return the formula that tries a move under `loss`.
-
-    Sparse weights can make a margin exactly 0, where the label is +1. With `snapping`, a margin
-    that cancels to within rounding is set to 0.
-    """
-
+def _energy_after(loss: Formula, snapping: bool, scaled: bool) -> Formula:
     @summation
-    def shifted(
-        problem: Problem, site: int, step: float, margins: Floats, trial: Floats, unpacked: Any
+    def energy_after(
+        problem: Problem, site: int, step: float, margins: Floats, unpacked: Any
     ) -> float:
-        """Write to `trial` the margins with one weight moved by `step`; return their energy."""
         entries, y, total = column(problem.columns, site, unpacked), problem.y, 0.0
         for mu in range(y.size):
-            margin = margins[mu] + step * entries[mu]
-            if snapping:
-                margin = margin if abs(margin) > 1e-7 * abs(step * entries[mu]) else 0.0
-            trial[mu] = margin
-            total += loss(problem.channel, np.float64(y[mu]), problem.scale * margin)
+            z = _moved(margins[mu], step * entries[mu], snapping)
+            total += loss(problem.channel, y[mu], problem.scale * z if scaled else z)
         return total
 
-    return shifted
+    return energy_after
+
+
+@specialised
+def _move(snapping: bool) -> Formula:
+    @formula
+    def move(problem: Problem, site: int, step: float, margins: Floats, unpacked: Any) -> None:
+        entries = column(problem.columns, site, unpacked)
+        for mu in range(problem.y.size):
+            margins[mu] = _moved(margins[mu], step * entries[mu], snapping)
+
+    return move
 
 
 @formula

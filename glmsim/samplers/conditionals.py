@@ -15,7 +15,7 @@ from ..compiled.jit import Formula, formula, specialised, summation
 from ..model import Instance, Model, channels, losses, priors
 from ..model.matrix import column
 from ..trajectory import State
-from .chain import Floats, Integers, Problem, Walker, pick_site, trial_energy
+from .chain import Floats, Integers, Problem, Walker, mover_for, pick_site
 from .pieces import Pieces, draw_from_pieces, truncated_normal
 from .screens import loss_is_of_sign
 
@@ -57,16 +57,15 @@ class Draws:
         prior: Any = instance.model.prior
         channel: Any = instance.model.channel
         spike = prior.atoms.get(0.0, 0.0)
-        shifted = trial_energy(losses.loss_formula(loss, channel), spike > 0)
-        moved = trial_energy(_no_loss, spike > 0)
+        mover = mover_for(instance, loss)
         if conditional == "sign":
-            self.sweep = _draw_sweep(shifted, shifted, moved, _sign_pieces)
+            self.sweep = _draw_sweep(*mover, _sign_pieces, True)
             right, one, two, three = losses.values(loss, channel, 1.0, [1.0, -1.0, -2.0, -3.0])
             square = (one - 2 * two + three) / 2
             slope = two - one - 3 * square
             shape = (right, one - right - slope - square, slope, square)
         else:
-            self.sweep = _draw_sweep(shifted, moved, moved, _linear_piece)
+            self.sweep = _draw_sweep(*mover, _linear_piece, False)
             shape = (0.0, 0.0, 0.0, 0.5 / channel.noise if loss == "likelihood" else 0.5)
         a, b = 1 / prior.variance, prior.mean / prior.variance
         c = math.log((1 - spike) * math.sqrt(a / (2 * math.pi))) - 0.5 * b * prior.mean
@@ -91,37 +90,36 @@ class Draws:
         )
 
 
-@formula
-def _no_loss(channel: Any, y: float, z: float) -> float:
-    return 0.0
-
-
 @specialised
-def _draw_sweep(shifted: Formula, removed: Formula, moved: Formula, fill: Formula) -> Formula:
-    """`removed` gives the energy at t = 0, on the scale on which `fill` states it for all t."""
+def _draw_sweep(energy_after: Formula, move: Formula, fill: Formula, from_zero: bool) -> Formula:
+    """`fill` states −E(t) as pieces. If `from_zero`, it needs the weight moved to 0 first, and
+    gives E itself; otherwise it gives E(t) − E(0)."""
 
     @formula
     def sweep(
         problem: Problem, tools: DrawTools, walker: Walker, temperature: float
     ) -> tuple[int, int]:
         x, stream, pieces = walker.weights, walker.stream, tools.pieces
-        margins, rest, unpacked = walker.margins, walker.trial, walker.unpacked
+        margins, unpacked, beta = walker.margins, walker.unpacked, 1 / temperature
         if tools.hidden_noise:
             _draw_hidden(problem, tools, walker)
         changed = 0
         for attempt in range(x.size):
             site = pick_site(attempt, x.size, tools.sequential, stream)
-            at_zero = removed(problem, site, -x[site], margins, rest, unpacked)
-            count = fill(problem, tools, site, rest, unpacked)
+            old, at_zero = x[site], 0.0
+            if from_zero:
+                move(problem, site, -old, margins, unpacked)
+                x[site], at_zero = 0.0, energy_after(problem, site, 0.0, margins, unpacked)
+            count = fill(problem, tools, site, x[site], margins, unpacked)
             for k in range(count):
-                pieces.a[k] = tools.slab[0] + max(pieces.a[k], 0.0) / temperature
-                pieces.b[k] = tools.slab[1] + pieces.b[k] / temperature
-                pieces.c[k] = tools.slab[2] + (pieces.c[k] + at_zero) / temperature
+                pieces.a[k] = tools.slab[0] + beta * max(pieces.a[k], 0.0)
+                pieces.b[k] = tools.slab[1] + beta * pieces.b[k]
+                pieces.c[k] = tools.slab[2] + beta * (pieces.c[k] + at_zero)
             new = draw_from_pieces(pieces, count, tools.log_spike, stream)
-            moved(problem, site, new, rest, margins, unpacked)
-            changed += new != x[site]
-            x[site] = new
-        walker.energy[0] = shifted(problem, 0, 0.0, margins, rest, unpacked)
+            if new != x[site]:
+                move(problem, site, new - x[site], margins, unpacked)
+            x[site], changed = new, changed + (new != old)
+        walker.energy[0] = energy_after(problem, 0, 0.0, margins, unpacked)
         return changed, x.size * count
 
     return sweep
@@ -138,20 +136,15 @@ def _draw_hidden(problem: Problem, tools: DrawTools, walker: Walker) -> None:
 
 @summation
 def _linear_piece(
-    problem: Problem, tools: DrawTools, site: int, rest: Floats, unpacked: Any
+    problem: Problem, tools: DrawTools, site: int, weight: float, margins: Floats, unpacked: Any
 ) -> int:
-    """State −E(t) + E(0), given the margins `rest` at t = 0."""
-    entries, targets, pieces, pull = (
-        column(problem.columns, site, unpacked),
-        tools.targets,
-        tools.pieces,
-        0.0,
-    )
+    entries, targets, pieces = column(problem.columns, site, unpacked), tools.targets, tools.pieces
+    pull = 0.0
     for mu in range(targets.size):
-        pull += entries[mu] * (targets[mu] - problem.scale * rest[mu])
+        pull += entries[mu] * (targets[mu] - problem.scale * margins[mu])
     pieces.edges[0], pieces.edges[1], pieces.c[0] = -math.inf, math.inf, 0.0
     pieces.a[0] = 2 * tools.shape[3] * tools.squares[site]
-    pieces.b[0] = 2 * tools.shape[3] * problem.scale * pull
+    pieces.b[0] = 2 * tools.shape[3] * problem.scale * pull + pieces.a[0] * weight
     return 1
 
 
@@ -163,7 +156,9 @@ def _sort(values: Floats, order: Integers) -> None:
 
 
 @formula
-def _sign_pieces(problem: Problem, tools: DrawTools, site: int, rest: Floats, unpacked: Any) -> int:
+def _sign_pieces(
+    problem: Problem, tools: DrawTools, site: int, weight: float, rest: Floats, unpacked: Any
+) -> int:
     """State −E(t), given the margins `rest` at t = 0. Example μ falls short by d − slope · t."""
     entries, y, pieces = column(problem.columns, site, unpacked), problem.y, tools.pieces
     a, b, c = 0.0, 0.0, -tools.shape[0] * y.size

@@ -35,7 +35,6 @@ class Chain(NamedTuple):
     log_answer: Integers
     # Scratch.
     field: Floats
-    trial: Floats
     unpacked: NDArray[np.float32]
 
 
@@ -85,7 +84,7 @@ def driver(sweep: Formula) -> Callable[..., None]:
                         _couple(chain, rules.coupling, k)
                     walker = Walker(
                         chain.weights[k], chain.margins[k], chain.energy[k:], chain.field, rung,
-                        chain.stream, clock, chain.trial, chain.unpacked,
+                        chain.stream, clock, chain.unpacked,
                     )  # fmt: skip
                     accepted, work = sweep(problem, tools, walker, coming[0] * rules.ladder[rung])
                     chain.accepted[rung] += accepted
@@ -164,7 +163,8 @@ def _couple(chain: Chain, coupling: float, own: int) -> None:
     field = chain.field
     for site in range(field.size):
         field[site] = -chain.weights[own, site]
-    for weights in chain.weights:
+    for walker in range(len(chain.weights)):
+        weights = chain.weights[walker]
         for site in range(field.size):
             field[site] += weights[site]
     for site in range(field.size):

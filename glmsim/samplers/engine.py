@@ -138,7 +138,6 @@ class Engine:
             own["clock"] = clock[k]
             own |= {f"log_{name}": values[k] for name, values in log._asdict().items()}
             own["field"], own["unpacked"] = np.zeros(matrix.n), matrix.scratch()
-            own["trial"] = aligned_zeros(own["margins"].shape[1:], np.float64)
             chain = Chain._make(own[name] for name in Chain._fields)
             tools = self.moves.tools(own)
             while behind(k):

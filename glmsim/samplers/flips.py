@@ -30,7 +30,7 @@ class FlipTools(NamedTuple):
     tables: skipping.Tables
     # Scratch.
     screen: Any
-    margins: NDArray[Any]  # two rows, in units of `grid`: the present ones and a trial
+    margins: NDArray[Any]  # two rows, in units of `grid`: the present ones and a spare
     bounds: Floats  # a bound stays valid until the next flip
     bounds_made: Integers  # the value of `epoch` for which each was made
     epoch: Integers  # one number, raised when the weights may have changed
@@ -51,7 +51,7 @@ class Flips:
         steady: bool,
     ) -> None:
         self._screen, self._ledger = choose_screen(instance, loss), choose_ledger(instance, loss)
-        self.sweep = _flip_sweep(self._ledger.shifted, *self._screen[:3])
+        self.sweep = _flip_sweep(*self._ledger[:2], *self._screen[:3])
         atoms, skips = instance.model.prior.atoms, lone and not sequential
         self._table_size = instance.n if skips else 0
         self._settings = (
@@ -99,7 +99,9 @@ def _above_minus_log(x: float) -> float:
 
 
 @specialised
-def _flip_sweep(shifted: Formula, refresh: Formula, bound: Formula, tighten: Formula) -> Formula:
+def _flip_sweep(
+    attempt: Formula, accept: Formula, refresh: Formula, bound: Formula, tighten: Formula
+) -> Formula:
     @formula
     def known_bound(tools: FlipTools, site: int, ahead: int, weight: float) -> float:
         if tools.bounds_made[site] != tools.epoch[0]:
@@ -153,7 +155,7 @@ def _flip_sweep(shifted: Formula, refresh: Formula, bound: Formula, tighten: For
         problem: Any, tools: FlipTools, walker: Walker, temperature: float
     ) -> tuple[int, int]:
         x, clock, stream, tables = walker.weights, walker.clock, walker.stream, tools.tables
-        margins, trial, energy = tools.margins[0], tools.margins[1], walker.energy[0]
+        margins, spare, energy = tools.margins[0], tools.margins[1], walker.energy[0]
         skips = tools.patience < skipping.NEVER
         if not skips:
             tools.epoch[0] += 1  # another walker may have used the bounds
@@ -181,14 +183,15 @@ def _flip_sweep(shifted: Formula, refresh: Formula, bound: Formula, tighten: For
             if site < 0:
                 continue
             step = -2 * x[site] / tools.grid
-            proposed = shifted(tools.problem, site, step, margins, trial, walker.unpacked)
+            proposed = attempt(tools.problem, site, step, margins, spare, walker.unpacked)
             prior_cost = _prior_cost(tools, walker, site)
             if proposed - energy >= temperature * (-math.log(odds) - prior_cost):
                 if clock.table >= 0:
                     skipping.grade(tables, clock, site, proposed - energy, prior_cost)
                     skipping.resume(tables, clock, site, site, stream)
                 continue
-            x[site], energy, margins, trial = -x[site], proposed, trial, margins
+            margins, spare = accept(tools.problem, site, step, margins, spare, walker.unpacked)
+            x[site], energy = -x[site], proposed
             accepted, clock.rejections = accepted + 1, 0
             tools.epoch[0] += 1
             offset = refresh(tools.screen, margins, tools.grid, energy)

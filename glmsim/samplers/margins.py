@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..compiled.jit import Formula, specialised, summation
+from ..compiled.jit import Formula, formula, specialised, summation
 from ..model import Instance, losses
 from ..model.matrix import Columns, column
-from .chain import Problem, trial_energy
+from .chain import Problem, mover_for
 from .screens import loss_is_of_sign
 
 _MOST_EXAMPLES = 2**16  # below this, sums of 16-bit numbers fit in 32 bits
@@ -29,9 +29,10 @@ class Tally(NamedTuple):
 
 
 class Ledger(NamedTuple):
-    """``shifted(problem, ...)`` is as `trial_energy` makes it, with lengths in units of `grid`."""
+    """Two formulas of ``(problem, site, step, margins, spare, unpacked)``, in units of `grid`."""
 
-    shifted: Formula
+    attempt: Formula  # returns the energy after a flip, and may write to `spare`
+    accept: Formula  # makes the flip just attempted, and returns the new margins and spare
     problem: Problem | Tally
     dtype: type[np.generic]
     grid: float
@@ -42,25 +43,44 @@ def choose_ledger(instance: Instance, loss: str) -> Ledger:
     channel, matrix = instance.model.channel, instance.matrix
     countable = loss != "squared_hinge" and loss_is_of_sign(channel, loss)
     if not (countable and matrix.m < _MOST_EXAMPLES and matrix.grid):
-        shifted = trial_energy(losses.loss_formula(loss, channel), False)
-        return Ledger(shifted, Problem.of(instance), np.float64, 1.0)
+        return Ledger(
+            *_in_floats(*mover_for(instance, loss)), Problem.of(instance), np.float64, 1.0
+        )
     right, wrong = losses.values(loss, channel, 1.0, matrix.scale * matrix.grid * np.array([1, -1]))
     y = instance.y.astype(np.int32)
     tally = Tally(matrix.columns, y, channel.parameters, right * matrix.m, wrong - right)
     term = channel.compiled("distance" if loss == "hinge" else "violates")
-    return Ledger(_trial_tally(term), tally, np.int32, matrix.grid)
+    return Ledger(_attempt_in_integers(term), _swap, tally, np.int32, matrix.grid)
 
 
 @specialised
-def _trial_tally(term: Formula) -> Formula:
+def _in_floats(energy_after: Formula, move: Formula) -> tuple[Formula, Formula]:
+    @formula
+    def attempt(
+        problem: Problem, site: int, step: float, margins: Any, spare: Any, unpacked: Any
+    ) -> Any:
+        return energy_after(problem, site, step, margins, unpacked)
+
+    @formula
+    def accept(
+        problem: Problem, site: int, step: float, margins: Any, spare: Any, unpacked: Any
+    ) -> Any:
+        move(problem, site, step, margins, unpacked)
+        return margins, spare
+
+    return attempt, accept
+
+
+@formula
+def _swap(tally: Tally, site: int, step: float, margins: Any, spare: Any, unpacked: Any) -> Any:
+    return spare, margins
+
+
+@specialised
+def _attempt_in_integers(term: Formula) -> Formula:
     @summation
-    def shifted(
-        tally: Tally,
-        site: int,
-        step: float,
-        margins: NDArray[Any],
-        trial: NDArray[Any],
-        unpacked: Any,
+    def attempt(
+        tally: Tally, site: int, step: float, margins: Any, spare: Any, unpacked: Any
     ) -> float:
         # Numba would widen all of this to 64 bits but for the casts. The sum is kept
         # as its high halves and its remainder modulo 2³².
@@ -68,7 +88,7 @@ def _trial_tally(term: Formula) -> Formula:
         whole, high = np.uint32(0), np.uint32(0)
         for mu in range(y.size):
             margin = np.int32(margins[mu] + np.int32(single * entries[mu]))
-            trial[mu] = margin
+            spare[mu] = margin
             size = np.uint32(term(tally.channel, y[mu], margin))
             whole, high = np.uint32(whole + size), np.uint32(high + (size >> np.uint32(16)))
         total = (np.int64(np.uint32(high)) << 16) + np.int64(
@@ -76,7 +96,7 @@ def _trial_tally(term: Formula) -> Formula:
         )
         return float(tally.floor + tally.unit * total)
 
-    return shifted
+    return attempt
 
 
 @summation

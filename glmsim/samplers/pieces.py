@@ -12,7 +12,10 @@ _NEGLIGIBLE = 70.0  # a piece whose peak is e^−70 of the highest adds nothing 
 
 
 class Pieces(NamedTuple):
-    """Between ``edges[k]`` and ``edges[k + 1]``, the log density is c + b t − a t²/2 with a > 0."""
+    """From ``edges[k]`` to ``edges[k + 1]``, the log density is c + b t − a t²/2 with a > 0.
+
+    The pieces in use cover the whole line.
+    """
 
     edges: Floats
     a: Floats
@@ -25,6 +28,8 @@ class Pieces(NamedTuple):
 def draw_from_pieces(pieces: Pieces, count: int, log_spike: float, stream: Stream) -> float:
     """Draw from the first `count` pieces, joined by a point mass of e^`log_spike` at zero."""
     edges, a, b, mass = pieces.edges, pieces.a, pieces.b, pieces.mass
+    if count == 1 and log_spike == -math.inf:
+        return float(b[0] / a[0] + normal(stream) / math.sqrt(a[0]))
     highest = log_spike
     for k in range(count):
         peak = min(max(b[k] / a[k], edges[k]), edges[k + 1])

@@ -1,6 +1,6 @@
 """The Metropolis sweep for any prior but the binary one: a density, point masses, or both.
 
-A proposal is either one of the atoms, or a Gaussian step from the present value. Between an atom
+A proposal is either one of the atoms, or a uniform step from the present value. Between an atom
 and the density these are the death and the birth of a sparse weight. Most steps have the width
 of the weight's conditional; a few are as broad as the prior, so as to cross between modes.
 """
@@ -11,13 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..compiled.jit import Formula, formula, specialised
-from ..compiled.random import exponential, normal, uniform
+from ..compiled.random import exponential, uniform
+from ..compiled.vectors import prefetch
 from ..model import Instance, losses
 from ..trajectory import State
-from .chain import Floats, Problem, Walker, copy, pick_site, trial_energy
+from .chain import Floats, Problem, Walker, mover_for, pick_site
 
-# The best width and acceptance for a random walk on one Gaussian variable.
-_WIDTH, _ACCEPTANCE = 2.4, 0.44
+# About the best half-width, in deviations, and acceptance for a walk on one Gaussian variable.
+_WIDTH, _ACCEPTANCE = 3.5, 0.44
+_BROAD = 3.0
 
 
 class WalkTools(NamedTuple):
@@ -28,7 +30,7 @@ class WalkTools(NamedTuple):
     atom_scores: Floats  # ln(probability of an atom / probability of proposing it)
     atom_share: float
     broad_share: float
-    reach: float  # the width of broad steps
+    reach: float  # about how far the prior's values lie from each other
     tuning: int  # sweeps
     sequential: bool
 
@@ -37,10 +39,9 @@ class Walks:
     """Random-walk, birth and death moves, whose widths adapt in the first `tuning` sweeps."""
 
     def __init__(self, instance: Instance, loss: str, *, sequential: bool, tuning: int) -> None:
-        prior, channel = instance.model.prior, instance.model.channel
+        prior = instance.model.prior
         density = _no_density if prior.discrete else prior.compiled("log_density")
-        shifted = trial_energy(losses.loss_formula(loss, channel), bool(prior.atoms))
-        self.sweep = _walk_sweep(shifted, density)
+        self.sweep = _walk_sweep(*mover_for(instance, loss), density)
         atoms, chances = (np.fromiter(v, float) for v in (prior.atoms, prior.atoms.values()))
         atom_share = 1.0 if prior.discrete else 0.5 * bool(prior.atoms)
         spread = prior.second_moment / max(1 - chances.sum(), 1e-12) if prior.atoms else 0.0
@@ -80,7 +81,7 @@ def _no_density(prior: Any, x: float) -> float:
 
 
 @specialised
-def _walk_sweep(shifted: Formula, log_density: Formula) -> Formula:
+def _walk_sweep(energy_after: Formula, move: Formula, log_density: Formula) -> Formula:
     @formula
     def score(tools: WalkTools, x: float, log_proposal: float) -> tuple[float, bool]:
         """Return ln(prior / proposal) for a move to x, and whether x is an atom."""
@@ -94,11 +95,12 @@ def _walk_sweep(shifted: Formula, log_density: Formula) -> Formula:
         problem: Problem, tools: WalkTools, walker: Walker, temperature: float
     ) -> tuple[int, int]:
         x, stream, widths = walker.weights, walker.stream, tools.widths[walker.rung]
-        margins, trial, energy = walker.margins, walker.trial, walker.energy[0]
+        margins, energy = walker.margins, walker.energy[0]
         time, accepted = walker.clock.time, 0
         gain = 2 / math.sqrt(4 + time) if time < tools.tuning else 0.0
         for attempt in range(x.size):
             site = pick_site(attempt, x.size, tools.sequential, stream)
+            prefetch(problem.columns[site])
             old = x[site]
             width = widths[site] / math.sqrt(tools.reach**-2 + tools.stiffness[site] / temperature)
             narrow = False
@@ -106,21 +108,22 @@ def _walk_sweep(shifted: Formula, log_density: Formula) -> Formula:
                 new = tools.atoms[int(uniform(stream) * tools.atoms.size)]
             else:
                 narrow = uniform(stream) >= tools.broad_share
-                new = old + (width if narrow else tools.reach) * normal(stream)
+                new = old + (width if narrow else _BROAD * tools.reach) * (2 * uniform(stream) - 1)
             if new == old:
                 continue
             log_proposal = _log_step_density(tools, new - old, width) if tools.atoms.size else 0.0
             old_score, from_atom = score(tools, old, log_proposal)
             allowed = exponential(stream) + score(tools, new, log_proposal)[0] - old_score
-            proposed = shifted(problem, site, new - old, margins, trial, walker.unpacked)
-            accept = allowed > -math.inf and not proposed - energy >= temperature * allowed
+            # The prior may rule a move out, and a death may have no birth to undo it.
+            proposed, accept = energy, allowed > -math.inf
             if accept:
-                x[site], energy, margins, trial = new, proposed, trial, margins
-                accepted += 1
+                proposed = energy_after(problem, site, new - old, margins, walker.unpacked)
+                accept = not proposed - energy >= temperature * allowed
+            if accept:
+                move(problem, site, new - old, margins, walker.unpacked)
+                x[site], energy, accepted = new, proposed, accepted + 1
             if gain and narrow and not from_atom:
                 widths[site] *= math.exp(gain * (accept - _ACCEPTANCE))
-        if accepted % 2:
-            copy(margins, walker.margins)
         walker.energy[0] = energy
         return accepted, x.size
 
@@ -129,6 +132,7 @@ def _walk_sweep(shifted: Formula, log_density: Formula) -> Formula:
 
 @formula
 def _log_step_density(tools: WalkTools, step: float, width: float) -> float:
-    narrow = (1 - tools.broad_share) * math.exp(-0.5 * (step / width) ** 2) / width
-    broad = tools.broad_share * math.exp(-0.5 * (step / tools.reach) ** 2) / tools.reach
-    return math.log((1 - tools.atom_share) * (narrow + broad) / math.sqrt(2 * math.pi))
+    broadest = _BROAD * tools.reach
+    narrow = (1 - tools.broad_share) / width if abs(step) <= width else 0.0
+    broad = tools.broad_share / broadest if abs(step) <= broadest else 0.0
+    return math.log((1 - tools.atom_share) * (narrow + broad) / 2)

@@ -60,6 +60,7 @@ def plain_chain(instance, sampler, x, seed):
         (gs.Gibbs, 61, "hinge", 0.2, "sequential"),
         (gs.Metropolis, 61, "step", 1.5, "sequential"),
         (gs.Gibbs, 70, "step", 1.5, "random"),
+        (gs.Metropolis, 70, "squared_hinge", 0.1, "random"),
     ],
 )
 def test_same_moves_as_a_plain_chain(sampler, n, loss, temperature, order, kind, monkeypatch):
@@ -94,7 +95,7 @@ def bounds_and_changes(instance, loss, x):
     return bounds, energies(instance, loss, x * (1 - 2 * np.eye(x.size))) - energy, energy
 
 
-@pytest.mark.parametrize("loss", ["hinge", "step"])
+@pytest.mark.parametrize("loss", ["hinge", "step", "squared_hinge"])
 @pytest.mark.parametrize("kind", KINDS)
 @given(n=st.integers(3, 40), m=st.integers(3, 300), seed=st.integers(0, 2**32))
 def test_bounds_never_exceed_the_change_of_energy(kind, loss, n, m, seed):
@@ -102,11 +103,11 @@ def test_bounds_never_exceed_the_change_of_energy(kind, loss, n, m, seed):
     x = np.random.default_rng(seed).choice([-1.0, 1.0], n)
     bounds, changes, energy = bounds_and_changes(instance, loss, x)
     assert (bounds <= changes + 1e-12 * (1 + energy)).all()
-    if kind == "rademacher":
+    if kind == "rademacher" and loss != "squared_hinge":
         np.testing.assert_allclose(bounds, changes, atol=1e-8)
 
 
-@pytest.mark.parametrize(("loss", "gap"), [("hinge", 0.08), ("step", 3)])
+@pytest.mark.parametrize(("loss", "gap"), [("hinge", 0.08), ("step", 3), ("squared_hinge", 0.15)])
 def test_bounds_are_tight_enough_to_be_of_use(loss, gap):
     instance = PERCEPTRON.sample(400, 1.5, seed=0)
     x = gs.Metropolis(20, 0.2).run(instance, seed=0).estimate.values[0]

@@ -9,12 +9,15 @@ from ...model import Instance
 from .base import NO_SCREEN, Screen, loss_is_of_sign
 from .bits import bit_screen
 from .bytes import byte_screen
+from .squares import square_screen
 
 __all__ = ["Screen", "choose_screen", "loss_is_of_sign"]
 
 
 def choose_screen(instance: Instance, loss: str) -> Screen:
     """Return the best screen there is for `loss` on `instance`."""
-    if loss == "squared_hinge" or not loss_is_of_sign(instance.model.channel, loss):
+    if not loss_is_of_sign(instance.model.channel, loss):
         return NO_SCREEN
+    if loss == "squared_hinge":
+        return NO_SCREEN if instance.matrix.packed else square_screen(instance)
     return (bit_screen if instance.matrix.packed else byte_screen)(instance, loss)

@@ -1,31 +1,16 @@
-"""The screen for any matrix, on a copy of it in bytes.
+"""The screens for the hinge and the step on any matrix. Lengths are in quanta of its byte copy."""
 
-Lengths are in units of one quantum, a power of two. A row holds ĉ = ⌊c⌋ for a weight of +1.
-Inverting its bits gives −ĉ − 1 ≤ −c, which serves a weight of −1.
-"""
-
-import math
-import weakref
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...compiled import vectors
-from ...compiled.jit import formula, kernel
-from ...compiled.vectors import ZERO, aligned_zeros, padded
+from ...compiled.jit import formula
+from ...compiled.vectors import ZERO, aligned_zeros
 from ...model import Instance
-from ..chain import Floats
 from .base import Bytes, Screen, Words, loss_at, mirror_of, no_tighter
-
-_RANGE = 3.0  # a byte spans between this many deviations of a typical column and twice as many
-
-
-class ByteCopy(NamedTuple):
-    rows: Bytes  # ĉ, a row for each site
-    fractions: Words  # (site, 2, word): the next two bits of c, worth 1/2 and 1/4
-    constants: Floats  # (site, sign of the weight): ½ Σ ĉ, less what clipping added to Σ ĉ
-    quantum: float
+from .copy import ByteCopy, byte_copy
 
 
 class ByteData(NamedTuple):
@@ -41,9 +26,7 @@ class ByteData(NamedTuple):
 
 def byte_screen(instance: Instance, loss: str) -> Screen:
     """Return the screen for a hinge or a step."""
-    if instance not in _copies:
-        _copies[instance] = _copy_in_bytes(instance)
-    copy = _copies[instance]
+    copy = byte_copy(instance)
     width, words = copy.rows.shape[1], copy.fractions.shape[2]
     right, wrong = loss_at(instance, loss, [copy.quantum, -copy.quantum])
     inverters = np.zeros((2, words), np.uint64)
@@ -110,44 +93,3 @@ def _bound_step(data: ByteData, site: int, ahead: int, weight: float) -> float:
     rows = data.copy.rows
     violations = vectors.mark_above(rows[site], rows[ahead], weight < 0, data.levels, data.marks)
     return float(data.unit * violations)
-
-
-_copies: weakref.WeakKeyDictionary[Instance, ByteCopy] = weakref.WeakKeyDictionary()
-
-
-def _copy_in_bytes(instance: Instance) -> ByteCopy:
-    matrix, width = instance.matrix, padded(instance.m)
-    norms = matrix.column_norms / matrix.scale
-    typical = float(np.median(norms)) / math.sqrt(matrix.m)
-    # No margin exceeds the sum of the norms, so the second term keeps all within 32 bits.
-    least = max(2 * _RANGE * typical / ZERO, float(norms.sum()) / 2**27, matrix.grid or 0.0)
-    quantum = 2.0 ** math.ceil(math.log2(least or 1.0))
-    copy = ByteCopy(
-        aligned_zeros((matrix.n, width), np.uint8),
-        aligned_zeros((matrix.n, 2, padded(matrix.m, vectors.BIT_LANES) // 64), np.uint64),
-        np.empty((matrix.n, 2)),
-        quantum,
-    )
-    _fill(matrix.columns, 8 * instance.y / quantum, copy, np.zeros((3, width), np.uint8))
-    return copy
-
-
-@kernel
-def _fill(columns: NDArray[Any], factors: Floats, copy: ByteCopy, scratch: Bytes) -> None:
-    """`factors` turn an entry into c in quarters of a quantum."""
-    halves, quarters, zeros = scratch[0], scratch[1], scratch[2]
-    for site in range(len(columns)):
-        entries, row, under, over = columns[site], copy.rows[site], 0, 0
-        for mu in range(factors.size):
-            fine: Any = np.int32(np.floor(entries[mu] * factors[mu]) + 4 * ZERO)
-            clipped = min(max(fine, 0), 1023)
-            row[mu], halves[mu], quarters[mu] = clipped >> 2, clipped & 2, clipped & 1
-            under += max(-(fine >> 2), 0)
-            over += max((fine >> 2) - 255, 0)
-        for mu in range(factors.size, row.size):
-            row[mu] = ZERO
-        vectors.mark_above(halves, halves, False, zeros, copy.fractions[site, 0])
-        vectors.mark_above(quarters, quarters, False, zeros, copy.fractions[site, 1])
-        total = vectors.distance(row, row, False, zeros) - ZERO * row.size
-        copy.constants[site, 0] = 0.5 * total - under
-        copy.constants[site, 1] = 0.5 * (-total - row.size) - over
