@@ -1,16 +1,19 @@
 """The course of a GAMP run: its steps, and the decision that it has converged or broken down."""
 
+import functools
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 import numpy as np
 
-from ..compiled.jit import Formula, kernel, specialised
+from ..compiled.jit import Formula, kernel, specialised, summation
 from ..model import Instance
 from .beliefs import Beliefs, Iteration, Response
-from .damping import Damper, dot
+from .damping import Damper
 from .features import Features
 from .passes import Array
+from .sums import average, dot
+from .ties import is_whole, jumps, tie_shifts
 
 _MOST_RESTARTS = 4
 _TINY = 1e-300
@@ -43,7 +46,13 @@ class Course:
         self._instance, self._begin, self._tolerance = instance, begin, tolerance
         self._adaptive, self._damper = rate is None, Damper(rate or 1.0)
         self._power = features.power * instance.matrix.scale**2
-        self._one_weight = _one_weight_of_variance(instance, self._power)
+        channel = instance.model.channel
+        self._hard = channel.noiseless
+        loop = _respond(channel.compiled("tilted"))
+        self._tilt = functools.partial(loop, channel.parameters, instance.y)
+        tied = jumps(instance.model) and is_whole(instance.matrix)
+        self._shifts = tie_shifts(instance.matrix, features.row_totals[0]) if tied else None
+        self._one_weight = _one_weight_of_variance(instance, self._power, tied)
         #: The status if the run were to end here.
         self.status = "completed"
         #: The share of a full step that led to the latest iterate.
@@ -69,8 +78,8 @@ class Course:
         while True:
             earlier = iteration.beliefs
             iteration.step(response, self.rate)
-            beliefs, step = iteration.beliefs, np.empty(2 * self._instance.n)
-            change = _change(earlier[:2], beliefs[:2], self._power, step) / self.rate
+            beliefs, step = iteration.beliefs, np.empty(2 * self._power.size)
+            change = _change(*earlier[:2], *beliefs[:2], self._power, step) / self.rate
             size = _size(beliefs)
             response = self._respond(beliefs, size)
             if not (size <= ceiling and change < np.inf):
@@ -91,28 +100,26 @@ class Course:
 
     def _respond(self, beliefs: Beliefs, size: float) -> Response:
         """Evaluate the channel. What is added to V acts as noise, and is no part of a reaction."""
-        hard = self._instance.model.channel.noiseless
-        scale = size if hard else beliefs.V.sum() / beliefs.V.size
-        return _response(self._instance, beliefs, _RESOLUTION * scale, self._one_weight)
+        scale = size if self._hard else average(beliefs.V)
+        return self._response(beliefs, _RESOLUTION * scale, self._one_weight)
+
+    def _response(self, beliefs: Beliefs, noise: float, floor: float) -> Response:
+        results = np.empty((4, beliefs.V.size))
+        omega = beliefs.omega if self._shifts is None else beliefs.omega + self._shifts
+        self._tilt(omega, beliefs.V, noise, floor or _TINY, results)
+        return Response(results[0], results[1], results[2], results[3])
 
     def _contradicted(self, beliefs: Beliefs) -> bool:
         """Return whether the weights have become certain, yet break a hard constraint."""
         channel, resolution = self._instance.model.channel, _RESOLUTION * _size(beliefs)
         exact = np.less(beliefs.V, 1e3 * resolution)
         certain = exact | np.less(beliefs.V, self._one_weight)
-        if not (channel.noiseless and certain.any()):
+        if not (self._hard and certain.any()):
             return False
-        surprise = _surprise(_response(self._instance, beliefs, resolution, 0.0))
+        surprise = _surprise(self._response(beliefs, resolution, 0.0))
         # Weights can shrink until the resolution passes for noise, and explains wrong classes away.
         limit = np.where(exact & channel.binary, _WRONG_CLASS, _CONTRADICTION)
         return bool((certain & (surprise > limit)).any())
-
-
-def _response(instance: Instance, beliefs: Beliefs, noise: float, floor: float) -> Response:
-    channel, results = instance.model.channel, np.empty((4, instance.m))
-    loop, floor = _respond(channel.compiled("tilted")), max(floor, _TINY)
-    loop(channel.parameters, instance.y, beliefs.omega, beliefs.V, noise, floor, results)
-    return Response(results[0], results[1], results[2], results[3])
 
 
 @specialised
@@ -130,30 +137,37 @@ def _respond(tilted: Formula) -> Callable[..., None]:
     return respond
 
 
-def _one_weight_of_variance(instance: Instance, power: Array) -> float:
+def _one_weight_of_variance(instance: Instance, power: Array, tied: bool) -> float:
     """Return about what one undecided discrete weight adds to V; for other priors, zero.
 
     A smaller V no longer describes a Gaussian. It would also leave no example within reach of its
     threshold, so that all fields vanish and GAMP forgets the teacher that it has just found.
+    Where z keeps to a lattice, the reach must be a step of it, however sparse the columns are.
     """
     prior, used = instance.model.prior, power[power > 1e-20 * power.max()]
     if not prior.discrete or len(prior.atoms) < 2 or not used.size:
         return 0.0
-    return float(np.diff(sorted(prior.atoms)).min() ** 2 / 8 * used.min())
+    square = max(used.min(), instance.matrix.scale**2 if tied else 0.0)
+    return float(np.diff(sorted(prior.atoms)).min() ** 2 / 8 * square)
 
 
 @kernel
-def _change(old: Any, new: Any, power: Array, step: Array) -> float:
-    """Fill `step` with the changes in means and standard deviations; return their relative size.
+def _change(old_a: Array, old_v: Array, a: Array, v: Array, power: Array, step: Array) -> float:
+    """Fill `step` with the changes in means and standard deviations; return their relative size."""
+    of_means, of_deviations = step[: a.size], step[a.size :]
+    for i in range(a.size):
+        of_means[i], of_deviations[i] = a[i] - old_a[i], np.sqrt(v[i]) - np.sqrt(old_v[i])
+    return _relative_size(of_means, of_deviations, a, v, power)
 
-    Scales may be uneven, so that size is the larger of two: for the weights as they are, and for
-    their effect on z.
-    """
-    n, moved, moved_z, size, size_z = power.size, 0.0, 0.0, _TINY, _TINY
-    for i in range(n):
-        step[i], step[n + i] = new[0][i] - old[0][i], np.sqrt(new[1][i]) - np.sqrt(old[1][i])
-    for i in range(n):
-        move, square = step[i] ** 2 + step[n + i] ** 2, new[0][i] ** 2 + new[1][i]
+
+@summation
+def _relative_size(
+    of_means: Array, of_deviations: Array, a: Array, v: Array, power: Array
+) -> float:
+    """Scales may be uneven, so take the larger of two: for the weights, and for their effect."""
+    moved, moved_z, size, size_z = 0.0, 0.0, _TINY, _TINY
+    for i in range(a.size):
+        move, square = of_means[i] ** 2 + of_deviations[i] ** 2, a[i] ** 2 + v[i]
         moved, moved_z = moved + move, moved_z + power[i] * move
         size, size_z = size + square, size_z + power[i] * square
     return float(np.sqrt(np.maximum(moved / size, moved_z / size_z)))
@@ -161,7 +175,7 @@ def _change(old: Any, new: Any, power: Array, step: Array) -> float:
 
 def _size(beliefs: Beliefs) -> float:
     """Return the mean square pre-activation."""
-    return float(dot(beliefs.omega, beliefs.omega) + beliefs.V.sum()) / beliefs.V.size
+    return dot(beliefs.omega, beliefs.omega) / beliefs.V.size + average(beliefs.V)
 
 
 def _surprise(response: Response) -> Array:

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from ..compiled.jit import kernel
-from ..model import matrix
 from .passes import Array
+from .sums import dot
 
 _WINDOW = 8  # full steps over which progress is judged
 _SLOWDOWN = 0.7
@@ -26,10 +25,9 @@ class Damper:
 
     def observe(self, step: Array) -> None:
         """Take note of the latest change in the iterate."""
-        size, last = dot(step, step), self._last
+        last, self._last = self._last, step
         self._distance = self._distance + step if self._steps else step
-        self._steps.append(size)
-        self._last = step
+        self._steps.append(dot(step, step))
         window_ends = len(self._steps) * self.rate >= _WINDOW
         if self._reverses(step, last) or (window_ends and self._circles()):
             self.rate = max(self.rate * _SLOWDOWN, _SLOWEST)
@@ -48,9 +46,3 @@ class Damper:
         half = len(self._steps) // 2
         persists = sum(self._steps[-half:]) > 0.5 * sum(self._steps[:half])
         return persists and dot(self._distance, self._distance) < 0.5 * sum(self._steps)
-
-
-@kernel
-def dot(a: Array, b: Array) -> float:
-    """Return a·b. BLAS would round it differently with its number of threads."""
-    return matrix.dot(a, b)

@@ -28,25 +28,26 @@ class Textbook:
         self, instance: Instance, mean: Array, variance: Array, features: Features,
         dtype: DTypeLike, lagged: bool,
     ) -> None:  # fmt: skip
-        self._prior, self._lagged, scale = instance.model.prior, lagged, instance.matrix.scale
-        self._passes = Passes(instance.matrix, dtype)
-        self._sites = np.zeros((len(SITE_ROWS), instance.n))
-        self._sites[[MEAN, DAMPED_MEAN]] = mean
-        self._g, self._damped_g = np.zeros((2, instance.m))
-        if np.ptp(mean) == 0 == np.ptp(variance):
+        self._lagged, scale = lagged, instance.matrix.scale
+        passes, sites = Passes(instance.matrix, dtype), np.zeros((len(SITE_ROWS), instance.n))
+        sites[MEAN] = sites[DAMPED_MEAN] = mean
+        self._sweep = passes.sweeper(instance.model.prior, sites)
+        self._mean, self._variance = sites[MEAN], sites[VARIANCE]
+        self._g, self._damped_g = np.zeros(instance.m), np.zeros(instance.m)
+        if (mean == mean[0]).all() and (variance == variance[0]).all():
             unscaled = features.row_totals * [[mean[0]], [variance[0]]]
         else:
-            unscaled = self._passes.scatter(mean, variance)
-        self._sums = unscaled * [[scale], [scale**2]]
-        self.beliefs = Beliefs(mean, variance, *self._sums)
+            unscaled = passes.scatter(mean, variance)
+        self._z, self._V = scale * unscaled[0], scale**2 * unscaled[1]
+        self.beliefs = Beliefs(mean, variance, self._z, self._V)
 
     def step(self, response: Response, rate: float) -> None:
-        sums = self._passes.sweep(response.g - self._g, response.d, self._prior, self._sites, rate)
-        sums[0] += self._sums[0]
-        heard = self._sums if self._lagged else sums
-        cavity = _cavity(self.beliefs, heard, response.g, self._damped_g, rate)
-        self._sums, self._g = sums, response.g
-        self.beliefs = Beliefs(self._sites[MEAN].copy(), self._sites[VARIANCE].copy(), *cavity)
+        sums = self._sweep(response.g - self._g, response.d, rate)
+        z, V = self._z + sums[0], sums[1]
+        heard = (self._z, self._V) if self._lagged else (z, V)
+        cavity = _cavity(self.beliefs, *heard, response.g, self._damped_g, rate)
+        self._z, self._V, self._g = z, V, response.g
+        self.beliefs = Beliefs(self._mean.copy(), self._variance.copy(), *cavity)
 
 
 class Centred:
@@ -83,8 +84,8 @@ class Centred:
         variance, mode = free * (1 - share), np.sign(self._c) * np.sqrt(share / (1 - share))
 
         self._damped_mean = blend(self._damped_mean, self._with_offset(mean), rate)
-        sums = self._sums(mean, variance, free_offset * shrinkage)
-        cavity = _cavity(self.beliefs, sums, response.g, self._damped_g, rate)
+        z, V = self._sums(mean, variance, free_offset * shrinkage)
+        cavity = _cavity(self.beliefs, z, V, response.g, self._damped_g, rate)
         self.beliefs = Beliefs(mean, variance, *cavity, mode[None], np.array([-1.0]))
 
     def _with_offset(self, mean: Array) -> Array:
@@ -115,19 +116,19 @@ class Centred:
 
 
 def _cavity(
-    old: Beliefs, sums: Array, g: Array, damped_g: Array, rate: float
+    old: Beliefs, z: Array, spread: Array, g: Array, damped_g: Array, rate: float
 ) -> tuple[Array, Array]:
-    """Return ω and V from the rows F a and F² v, and bring `damped_g` up to date."""
+    """Return ω and V from z = F a and `spread` = F² v, and bring `damped_g` up to date."""
     omega, V = old.omega.copy(), old.V.copy()
-    _update_cavity(omega, V, sums, g, damped_g, rate)
+    _update_cavity(omega, V, z, spread, g, damped_g, rate)
     return omega, V
 
 
 @kernel
 def _update_cavity(
-    omega: Array, V: Array, sums: Array, g: Array, damped_g: Array, rate: float
+    omega: Array, V: Array, z: Array, spread: Array, g: Array, damped_g: Array, rate: float
 ) -> None:
     for mu in range(g.size):
         damped_g[mu] = blend(damped_g[mu], g[mu], rate)
-        omega[mu] = blend(omega[mu], sums[0, mu] - sums[1, mu] * damped_g[mu], rate)
-        V[mu] = blend(V[mu], sums[1, mu], rate)
+        omega[mu] = blend(omega[mu], z[mu] - spread[mu] * damped_g[mu], rate)
+        V[mu] = blend(V[mu], spread[mu], rate)

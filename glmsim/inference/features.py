@@ -1,19 +1,24 @@
 """How far a matrix is from having the independent, centred entries that GAMP was derived for."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from ..model.matrix import Matrix
+from .pairs import SAMPLE_BITS, likely_pairs
 from .passes import Array, Passes
+from .sums import dot
 
 #: Squared scales within this factor of 1 keep every product in range in single precision.
 SINGLE_RANGE = 1e8
 
-_PAIRWISE_COLUMNS = 512  # up to here, comparing all pairs of columns costs less than a run
+_PAIR_CORRELATION = 0.3  # ignoring it makes two variances too small by up to its square
 _SMALL_WORK = 2e8  # multiplications that take a few milliseconds
 _ROW_RUN = 16  # rows that share a cache line
+_ALL = slice(None)
 
 
 @dataclass(frozen=True)
@@ -41,8 +46,11 @@ class Features:
         m = matrix.m
         if matrix.columns.dtype != np.float64:
             sums, row_totals = Passes(matrix, np.float32).totals()
-            if sums[1].min() > 0 and _is_moderate(sums[1] / m) and not _is_offset(sums, m):
-                return cls(matrix, None, sums[1] / m, row_totals)
+            power = sums[1] / m
+            if matrix.independent or (
+                power.min() > 0 and _is_moderate(power) and not _is_offset(sums, m)
+            ):
+                return cls(matrix, None, power, row_totals)
         sums, row_totals = Passes(matrix, np.float64).totals()
         mean, power = sums / m
         if not _is_offset(sums, m):
@@ -52,7 +60,7 @@ class Features:
 
     @property
     def suit_single_precision(self) -> bool:
-        return (
+        return self.matrix.independent or (
             self.matrix.columns.dtype != np.float64
             and _is_moderate(self.power)
             and _is_moderate(self.power * self.matrix.scale**2)
@@ -64,9 +72,11 @@ class Features:
         Correlated columns need it. Other unusual matrices get it if they are small, where it is
         cheap and the diagonal form, which is exact only for large N, is at its worst.
         """
+        if self.matrix.independent:
+            return False
         m, n = self.matrix.m, self.matrix.n
         rows = self._standardised_sample()
-        if _rows_align(rows) or (n <= _PAIRWISE_COLUMNS and _columns_pair(rows)):
+        if _rows_align(rows) or self._has_correlated_pair():
             return True
         small = n * m * min(n, m) <= _SMALL_WORK
         return small and (self.centre is not None or self._uneven() or _rows_are_sparse(rows))
@@ -76,26 +86,48 @@ class Features:
         chance = np.exp(16 / np.sqrt(self.matrix.m))
         return bool(self.power.max() > 3 * chance * self.power.min())
 
-    def _standardised_sample(self) -> Array:
-        m, n = self.matrix.m, self.matrix.n
-        size = 256 if n <= _PAIRWISE_COLUMNS else min(max(64, m // 50), 256)
-        stride = max(_ROW_RUN, m // (size // _ROW_RUN))
-        runs = [examples(self.matrix, k, k + _ROW_RUN) for k in range(0, m, stride)]
-        rows = np.concatenate(runs[: size // _ROW_RUN], axis=1).T
+    @cached_property
+    def _varying(self) -> Array:
+        """The columns that are not constant. Of one that is, the rounding of its mean is left."""
+        return np.flatnonzero(self.power > (0 if self.centre is None else 1e-20 * self.centre**2))
+
+    def _has_correlated_pair(self) -> bool:
+        """Let a sample name the suspects, and all examples judge them."""
+        m, sites = self.matrix.m, self._varying
+        if sites.size > max(10 * m, 512):
+            return False  # the labels say little of any weight, and the search outlasts a run
+        centre = 0.0 if self.centre is None else self.centre[:, None]
+        above = np.hstack([run > centre for run in self._sample(SAMPLE_BITS, 4 * _ROW_RUN)])
+        least = max(_PAIR_CORRELATION, math.tanh(7 / m**0.5))  # 7 standard deviations
+        for pair in sites[likely_pairs(above[sites])]:
+            first, second = self._standardised(examples(self.matrix, 0, m, pair), pair)
+            if abs(dot(first, second)) > least * m:
+                return True
+        return False
+
+    def _sample(self, size: int, run: int) -> list[Array]:
+        """Return up to `size` examples, in evenly spread runs of `run`."""
+        starts = range(0, self.matrix.m, max(run, self.matrix.m // (size // run)))
+        return [examples(self.matrix, start, start + run) for start in starts[: size // run]]
+
+    def _standardised(self, columns: Array, sites: Array) -> Array:
         if self.centre is not None:
-            rows = rows - self.centre
-        # What is left of a constant column is the rounding error of its mean.
-        varies = self.power > (0 if self.centre is None else 1e-20 * self.centre**2)
-        rows = rows if varies.all() else rows[:, varies]
-        return np.asarray(rows * self.power[varies] ** -0.5, np.float32)
+            columns = columns - self.centre[sites, None]
+        return np.asarray(columns * self.power[sites, None] ** -0.5, np.float32)
+
+    def _standardised_sample(self) -> Array:
+        """Return some rows of the varying columns."""
+        size = 256 if self.matrix.n <= 512 else min(max(64, self.matrix.m // 50), 256)
+        columns = np.hstack(self._sample(size, _ROW_RUN))
+        return self._standardised(columns[self._varying], self._varying).T
 
 
-def examples(matrix: Matrix, start: int, stop: int) -> Array:
+def examples(matrix: Matrix, start: int, stop: int, sites: Array | slice = _ALL) -> Array:
     """Return the unscaled examples from `start` to `stop`, one in each column."""
     stop = min(stop, matrix.m)
     if not matrix.packed:
-        return matrix.columns[:, start:stop]
-    packed = matrix.columns.view(np.uint8)[:, start // 8 : -(-stop // 8)]
+        return matrix.columns[sites, start:stop]
+    packed = matrix.columns.view(np.uint8)[sites, start // 8 : -(-stop // 8)]
     bits = np.unpackbits(packed, axis=1, bitorder="little")[:, start % 8 :][:, : stop - start]
     return bits.view(np.int8) * np.int8(2) - np.int8(1)
 
@@ -140,12 +172,3 @@ def _rows_are_sparse(rows: Array) -> bool:
     squares = np.square(rows[rows.any(axis=1)], dtype=np.float64)
     concentration = np.square(squares).sum(axis=1) / np.square(squares.sum(axis=1))
     return bool(len(squares) and concentration.mean() > 0.05 + 6 / (rows.shape[1] + 2))
-
-
-def _columns_pair(rows: Array) -> bool:
-    """Detect one pair of columns whose correlation is 7 standard deviations from zero."""
-    lengths = np.linalg.norm(rows, axis=0)
-    unit = rows / np.where(lengths > 0, lengths, 1)
-    cosines = unit.T @ unit
-    np.fill_diagonal(cosines, 0)
-    return bool(np.abs(cosines).max(initial=0) > np.tanh(7 / np.sqrt(len(rows))))

@@ -25,6 +25,7 @@ from .history import History
 from .passes import Array
 from .prediction import FreshExamples, leave_one_out_error
 from .start import checked_start, start_name, starting_moments
+from .sums import average
 
 _COVARIANCES = ("auto", "diagonal", "full")
 _TIME_INDICES = ("correct", "historical")
@@ -158,7 +159,7 @@ class GAMP(Description):
     def _records(
         self, instance: Instance, beliefs: Beliefs, response: Response, test: FreshExamples | None
     ) -> dict[str, Any]:
-        records: dict[str, Any] = {"mean_variance": beliefs.variance.sum() / instance.n}
+        records: dict[str, Any] = {"mean_variance": average(beliefs.variance)}
         if (error := leave_one_out_error(instance, beliefs, response)) is not None:
             records["leave_one_out_error"] = error
         if test:

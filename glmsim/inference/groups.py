@@ -74,6 +74,19 @@ def exchange(
     return linear, square
 
 
+@summation
+def tally(group: Any, m: int, used: int, z: Array, V: Array) -> Any:
+    """Gather and scatter with all weights 1. Only the first `used` columns are scattered."""
+    real = z.dtype.type
+    linear = square = _zeros(z)
+    counted = real(1), real(used > 1), real(used > 2), real(used > 3)
+    for mu in range(m):
+        row = _row(group, None, mu, z)
+        linear, square = _gather_row(linear, square, row, real(1), real(1))
+        z[mu], V[mu] = _scatter_row(z[mu], V[mu], row, counted, counted)
+    return linear, square
+
+
 @formula
 def _zeros(like: Array) -> Any:
     zero = like.dtype.type(0)

@@ -13,7 +13,7 @@ from ..model import Instance
 from ..trajectory import cosine, trajectory
 from .passes import Array
 
-_BATCH = 8  # iterates compared with the teacher at a time, which spreads NumPy's overhead
+_BATCH = 2**14  # weights compared with the teacher at a time, which spreads NumPy's overhead
 
 
 class History:
@@ -31,7 +31,7 @@ class History:
         self._time, self._estimate = self._time + 1, mean
         if self._instance.teacher is not None:
             self._unscored.append(mean)
-            if len(self._unscored) == _BATCH:
+            if len(self._unscored) * mean.size >= _BATCH:
                 self._score()
         for name, value in records.items():
             self._series[name].append(value)

@@ -16,7 +16,7 @@ from ..model.matrix import Columns, column
 from ..trajectory import DEFAULT_TARGET, check_instance
 from .history import History
 from .passes import Array, Passes, blend
-from .smoothing import smoothed_loss
+from .smoothing import smoother
 from .start import checked_start, start_name, starting_moments
 
 #: Where none is given. For sign labels near α = 1.6, about the best for finding the teacher.
@@ -117,7 +117,8 @@ class _Ascent:
     """
 
     def __init__(self, instance: Instance, loss: str, temperature: float, mean: Array) -> None:
-        self._instance, self._loss, self._temperature = instance, loss, temperature
+        self._instance, self._temperature = instance, temperature
+        self._smoothed, self._scratch = smoother(instance, loss), instance.matrix.scratch()
         self._passes, self._rate = Passes(instance.matrix, np.float64), 1.0
         self._bias = math.atanh(instance.model.prior.moments[0])
         ones = np.ones(instance.n)
@@ -134,7 +135,7 @@ class _Ascent:
         while self._rate >= _SMALLEST_RATE:
             field, rate = old.field.copy(), self._rate
             g, d = matrix.scale * old.g, matrix.scale**2 * old.d
-            _sweep(matrix.columns, field, self._bias, rate, g, d, matrix.scratch())
+            _sweep(matrix.columns, field, self._bias, rate, g, d, np.zeros_like(g), self._scratch)
             new = self._evaluate(field)
             if new.objective >= old.objective:
                 self.point, self._rate = new, min(1.0, 1.25 * rate)
@@ -147,9 +148,7 @@ class _Ascent:
     def _evaluate(self, field: Array) -> _Point:
         mean, scale = np.tanh(field), self._instance.matrix.scale
         z, V = self._passes.scatter(mean, 1 - mean**2)
-        loss, slope, curvature = smoothed_loss(
-            self._instance, self._loss, scale * z, scale**2 * (V + self._floor)
-        )
+        loss, slope, curvature = self._smoothed(scale * z, scale**2 * (V + self._floor))
         divergence = (field - self._bias) * mean - _log_2cosh(field) + _log_2cosh(self._bias)
         beta, energy = 1 / self._temperature, float(loss.sum())
         objective = -beta * energy - float(divergence.sum())
@@ -161,22 +160,31 @@ def _log_2cosh(x: Array | float) -> Any:
 
 
 @summation
-def _site_field(entries: Array, g: Array, d: Array, mean: float) -> float:
-    """Return the field on one weight. Its own square is 1, so the model is linear in its mean."""
+def _site_field(
+    entries: Array, mean: float, change: float, g: Array, d: Array, pull: Array
+) -> float:
+    """Return the field on one weight. Its own square is 1, so the model is linear in its mean.
+
+    On the way, g takes in the `change` of the weight before, whose F d is in `pull`.
+    """
     total = 0.0
     for mu in range(g.size):
-        total += entries[mu] * (g[mu] + mean * entries[mu] * d[mu])
+        entry, slope = entries[mu], g[mu] - change * pull[mu]
+        own = entry * d[mu]
+        g[mu], pull[mu] = slope, own
+        total += entry * (slope + mean * own)
     return total
 
 
 @kernel
 def _sweep(
-    columns: Columns, field: Array, bias: float, rate: float, g: Array, d: Array, scratch: Array
-) -> None:
+    columns: Columns, field: Array, bias: float, rate: float, g: Array, d: Array, pull: Array,
+    scratch: Array,
+) -> None:  # fmt: skip
     """Move each field in turn towards the model's maximum, and keep the model's g up to date."""
+    change = 0.0
     for site in range(field.size):
         entries, mean = column(columns, site, scratch), math.tanh(field[site])
-        field[site] = blend(field[site], bias + _site_field(entries, g, d, mean), rate)
+        best = bias + _site_field(entries, mean, change, g, d, pull)
+        field[site] = blend(field[site], best, rate)
         change = math.tanh(field[site]) - mean
-        for mu in range(g.size):
-            g[mu] -= change * entries[mu] * d[mu]

@@ -5,25 +5,27 @@ F² v. `sweep` does both in one reading of the matrix, with the prior's update i
 `sweep` leave the matrix's scale to the caller.
 """
 
+import math
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ..compiled.jit import Formula, formula, kernel, specialised
-from ..compiled.threads import thread_map
+from ..compiled.threads import available_threads
 from ..compiled.vectors import aligned_zeros, padded
 from ..model.matrix import Columns, Matrix
 from ..model.priors import Prior
-from .groups import GROUP, exchange, four_columns, four_values, gather, narrowed, scatter
+from .groups import GROUP, exchange, four_columns, four_values, gather, narrowed, scatter, tally
 from .groups import Array as Array
 
-#: The rows of the table that `Passes.sweep` updates.
+#: The rows of the table that a sweep updates.
 SITE_ROWS = range(9)
 LINEAR, SQUARE, GATHERED, FIELD, PRECISION, MEAN, VARIANCE, CHANGE, DAMPED_MEAN = SITE_ROWS
 
-_CHUNK_ENTRIES = 2**22  # less work than this does not repay a thread
+_CHUNK_ENTRIES = 2**18  # a matrix of k² times this many entries is cut into k chunks
 _CHUNK_COLUMNS = 32  # the sums of a chunk take as much room as up to four columns
 _MOST_CHUNKS = 64
 
@@ -40,13 +42,16 @@ class Passes:
         self.matrix = matrix
         self._centre = np.zeros(matrix.n) if centre is None else centre
         chunks, width = _chunks(matrix.n, matrix.m), padded(matrix.m)
-        self._inputs = aligned_zeros((2, width), dtype)
-        self._sums = aligned_zeros((len(chunks), 2, width), dtype)
+        vectors = aligned_zeros((1 + len(chunks), 2, width), dtype)
+        self._inputs, self._sums = vectors[0], vectors[1:]
         scratch = aligned_zeros((len(chunks), 2, GROUP, width * matrix.packed), np.float32)
         self._jobs = [
             (matrix.columns, matrix.m, *chunk, self._inputs, self._sums[k], scratch[k])
             for k, chunk in enumerate(chunks)
         ]
+        # A pass is too short to start threads for. These wait between passes, and end with `self`.
+        self._helpers = range(min(available_threads(), len(chunks)) - 1)
+        self._pool = ThreadPoolExecutor(len(self._helpers)) if self._helpers else None
 
     def gather(self, g: Array, d: Array) -> Array:
         """Return the rows Fᵀ g and (F²)ᵀ d."""
@@ -57,23 +62,44 @@ class Passes:
 
     def scatter(self, a: Array, v: Array) -> Array:
         """Return the rows F a and F² v."""
-        return self._run(_scatter, self._centre, np.stack([a, v]))
+        self._run(_scatter, self._centre, np.array([a, v]))
+        return self._total(1.0)
 
     def totals(self) -> tuple[Array, Array]:
         """Return the sums of F and of F² down each column, and those along each row."""
-        self._inputs[:] = 1
-        sites = np.ones((2, self.matrix.n))
-        return sites, self._run(_totals, sites)
+        sites = np.empty((2, self.matrix.n))
+        self._run(_totals, sites)
+        return sites, self._total(1.0)
 
-    def sweep(self, g: Array, d: Array, prior: Prior, sites: Array, rate: float) -> Array:
-        """Update `sites` in place, as `_sweep` describes, and return the rows F δa and F² v."""
-        _load(g, d, self._inputs)
+    def sweeper(self, prior: Prior, sites: Array) -> Callable[[Array, Array, float], Array]:
+        """Return a function of δg, d and a rate that gives the rows F δa and F² v.
+
+        It updates `sites` in place, as `_sweep` describes.
+        """
         loop, scale = _sweep(prior.compiled("tilted")), self.matrix.scale
-        return self._run(loop, prior.parameters, sites, rate, scale, scale=scale)
 
-    def _run(self, loop: Callable[..., None], *arguments: Any, scale: float = 1.0) -> Array:
-        """Run `loop` on each chunk, and return the total of their sums."""
-        thread_map(lambda job: loop(*job, *arguments), self._jobs)
+        def sweep(change: Array, d: Array, rate: float) -> Array:
+            _load(change, d, self._inputs)
+            self._run(loop, prior.parameters, sites, rate, scale)
+            return self._total(scale)
+
+        return sweep
+
+    def _run(self, loop: Callable[..., None], *arguments: Any) -> None:
+        """Run `loop` on each chunk, by whichever thread comes to it first."""
+        jobs = iter(self._jobs)
+
+        def work() -> None:
+            for job in jobs:
+                loop(*job, *arguments)
+
+        helping = [self._pool.submit(work) for _ in self._helpers] if self._pool else ()
+        work()
+        for helper in helping:
+            if not helper.cancel():
+                helper.result()
+
+    def _total(self, scale: float) -> Array:
         total = np.zeros((2, self.matrix.m))
         _collect(self._sums, scale, total)
         return total
@@ -87,7 +113,7 @@ def blend(old: Any, new: Any, rate: float) -> Any:
 
 def _chunks(n: int, m: int) -> list[tuple[int, int]]:
     """Cut the columns into a power of two of ranges, which any usual number of cores divides."""
-    most = max(1, min(n * m // _CHUNK_ENTRIES, n // _CHUNK_COLUMNS, _MOST_CHUNKS))
+    most = max(1, min(math.isqrt(n * m // _CHUNK_ENTRIES), n // _CHUNK_COLUMNS, _MOST_CHUNKS))
     size = padded(-(-n // 2 ** (most.bit_length() - 1)), GROUP)
     return [(start, min(start + size, n)) for start in range(0, n, size)]
 
@@ -148,9 +174,7 @@ def _totals(
 ) -> None:  # fmt: skip
     for first in range(start, stop, GROUP):
         group = four_columns(columns, first, stop, scratch[0])
-        a, v = _weights(sites[0], sites[1], first, stop, sums)
-        gathered = exchange(group, group, m, inputs[0], inputs[1], a, v, sums[0], sums[1])
-        _store(gathered, first, stop, sites)
+        _store(tally(group, m, stop - first, sums[0], sums[1]), first, stop, sites)
 
 
 @specialised
@@ -162,15 +186,26 @@ def _sweep(tilted: Formula) -> Callable[..., None]:
     """
 
     @formula
-    def update(prior: Any, sites: Array, i: Any, rate: float, scale: float) -> None:
-        gathered = sites[GATHERED, i] + scale * sites[LINEAR, i]
-        reaction = max(scale * scale * sites[SQUARE, i], 0.0)
-        A = blend(sites[PRECISION, i], reaction, rate)
-        B = blend(sites[FIELD, i], gathered + reaction * sites[DAMPED_MEAN, i], rate)
-        _, mean, sites[VARIANCE, i] = tilted(prior, A, B)
-        sites[GATHERED, i], sites[PRECISION, i], sites[FIELD, i] = gathered, A, B
-        sites[CHANGE, i], sites[MEAN, i] = mean - sites[MEAN, i], mean
-        sites[DAMPED_MEAN, i] = blend(sites[DAMPED_MEAN, i], mean, rate)
+    def denoise(prior: Any, A: Array, B: Array, mean: Array, variance: Array) -> None:
+        # With a loop to itself, the prior's formula is evaluated for a whole group at once.
+        for k in range(A.size):
+            _, mean[k], variance[k] = tilted(prior, A[k], B[k])
+
+    @formula
+    def update(prior: Any, sites: Array, first: int, stop: int, rate: float, scale: float) -> None:
+        group = range(np.uint64(first), np.uint64(stop))  # unsigned: no wraparound test
+        for i in group:
+            sites[GATHERED, i] += scale * sites[LINEAR, i]
+            reaction = max(scale * scale * sites[SQUARE, i], 0.0)
+            field = sites[GATHERED, i] + reaction * sites[DAMPED_MEAN, i]
+            sites[PRECISION, i] = blend(sites[PRECISION, i], reaction, rate)
+            sites[FIELD, i] = blend(sites[FIELD, i], field, rate)
+            sites[CHANGE, i] = -sites[MEAN, i]
+        A, B = sites[PRECISION][first:stop], sites[FIELD][first:stop]
+        denoise(prior, A, B, sites[MEAN][first:stop], sites[VARIANCE][first:stop])
+        for i in group:
+            sites[CHANGE, i] += sites[MEAN, i]
+            sites[DAMPED_MEAN, i] = blend(sites[DAMPED_MEAN, i], sites[MEAN, i], rate)
 
     @kernel
     def sweep(
@@ -184,8 +219,7 @@ def _sweep(tilted: Formula) -> Callable[..., None]:
             ahead = four_columns(columns, first, stop, scratch[turn % 2])
             gathered = exchange(ahead, behind, m, inputs[0], inputs[1], a, v, sums[0], sums[1])
             _store(gathered, first, stop, sites)
-            for i in range(first, min(first + GROUP, stop)):
-                update(prior, sites, np.uint64(i), rate, scale)  # unsigned: no wraparound test
+            update(prior, sites, first, min(first + GROUP, stop), rate, scale)
             behind, (a, v) = ahead, _weights(sites[CHANGE], sites[VARIANCE], first, stop, sums)
         scatter(behind, None, m, a, v, sums[0], sums[1])
 

@@ -1,23 +1,25 @@
 """Labels for new examples, and how often they are wrong."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
 from .. import checks
+from ..compiled.jit import kernel
 from ..model import Instance, Model
 from ..model.channels import Channel
 from ..model.instance import clean_labels
+from ..model.matrix import Matrix
 from ..trajectory import check_instance
 from .beliefs import Beliefs, Response
+from .mixtures import Mixture, by_chain, gaussians, posterior, preactivations
 from .passes import Array
+from .ties import is_whole, jumps, tie_shifts
 
-_BLOCK = 2**20  # entries of a temporary array
-_ROUNDING = 1e-15
-_ABOVE_ZERO = 1e-30
+_BATCH = 2**19  # numbers in the beliefs that are evaluated together
 _TIE = 1e-12  # a label's mean this close to zero favours neither class
 
 
@@ -43,7 +45,9 @@ def predict(model: Model, trajectory: xr.Dataset, F: ArrayLike) -> xr.Dataset:
         is the likelier of ±1 and otherwise the mean; and for two classes the ``probability`` of +1.
     """
     run = _one_run(model, trajectory)
-    means, variances = _label_moments(model.channel, _new_examples(F, run), run)
+    examples = _new_examples(F, run)
+    shifts = _tie_shifts(model, examples)
+    means, variances = _label_moments(model, examples, shifts, [posterior(run)])[:, 0]
     variables = {"label_mean": means, "label_variance": variances, "label": means}
     if model.channel.binary:
         variables |= {"label": np.where(means > -_TIE, 1.0, -1.0), "probability": (1 + means) / 2}
@@ -62,14 +66,15 @@ def prediction_error(
     examples = _new_examples(F, run)
     labels = clean_labels("y", y, model.channel, len(examples))
 
-    def error(state: xr.Dataset) -> float:
-        return _error(model.channel, labels, _label_moments(model.channel, examples, state)[0])
-
-    if "variance_snapshots" not in run or "time" not in run.dims:
-        return xr.DataArray(error(run), name="test_error")
-    moving = run.sel(time=slice(None, float(run.stop_time.max())))
-    states = (moving.isel(time=k) for k in range(moving.sizes["time"]))
-    errors = [error(s.assign(estimate=s.snapshots, variance=s.variance_snapshots)) for s in states]
+    shifts = _tie_shifts(model, examples)
+    over_time = "variance_snapshots" in run and "time" in run.dims
+    errors = [
+        _error(model.channel, labels, means)
+        for pools in (_history(run) if over_time else [[posterior(run)]])
+        for means in _label_moments(model, examples, shifts, pools)[0]
+    ]
+    if not over_time:
+        return xr.DataArray(errors[0], name="test_error")
     held = np.pad(errors, (0, run.sizes["time"] - len(errors)), mode="edge")
     return xr.DataArray(held, {"time": run.time.values}, ["time"], "test_error")
 
@@ -128,28 +133,28 @@ def leave_one_out_error(instance: Instance, beliefs: Beliefs, response: Response
     """
     channel = instance.model.channel
     if channel.binary:
-        # Z is the probability given to the true label, so ln 2Z has the sign of y · mean.
-        return _share_wrong(response.log_z + math.log(2))
+        # Z is the probability given to the true label, so a tie has Z = 1/2.
+        return _share_wrong(response.log_z, -math.log(2))
     if not channel.discrete and type(channel).label_moments is Channel.label_moments:
         return None
     return _error(channel, instance.y, channel.label_moments(beliefs.omega, beliefs.V)[0])
 
 
 def _one_run(model: Model, trajectory: xr.Dataset) -> xr.Dataset:
-    """Return `trajectory` with a ``chain`` dimension, if it is a single run with weights."""
+    """Return `trajectory` as a Dataset, if it is a single run with weights."""
     if not isinstance(model, Model):
         raise TypeError(f"model must be a Model, not {type(model).__name__}")
     model.refuse_scans()
     run = trajectory.to_dataset() if isinstance(trajectory, xr.DataTree) else trajectory
     if not isinstance(run, xr.Dataset) or "estimate" not in run:
         raise TypeError("trajectory must be the Dataset of one run, with its estimate")
-    if extra := set(run.estimate.dims) - {"chain", "site"}:
+    if extra := set(run.variables["estimate"].dims) - {"chain", "site"}:
         raise ValueError(
             f"trajectory holds several runs; select one along {sorted(map(str, extra))}"
         )
-    if not np.isfinite(run.estimate.values).all():
+    if not np.isfinite(run.variables["estimate"].values).all():
         raise ValueError("trajectory has no finite estimate; is its run pending or failed?")
-    return run if "chain" in run.dims else run.expand_dims("chain")
+    return run
 
 
 def _new_examples(F: ArrayLike, run: xr.Dataset) -> Array:
@@ -161,61 +166,48 @@ def _new_examples(F: ArrayLike, run: xr.Dataset) -> Array:
     return examples
 
 
-def _label_moments(channel: Channel, F: Array, run: xr.Dataset) -> Array:
-    """Return two rows: the mean and the variance of each example's label, with chains pooled."""
-    chains = [_posterior(run.isel(chain=k)) for k in range(run.sizes["chain"])]
-    step = max(1, _BLOCK // max(F.shape[1], sum(len(chain.centres) for chain in chains)))
-    moments = np.empty((2, len(F)))
-    for start in range(0, len(F), step):
-        block = np.asarray(F[start : start + step], np.float64)
-        parts = [channel.label_moments(*chain.preactivations(block)) for chain in chains]
-        means, variances = np.concatenate(parts, axis=1)
-        moments[:, start : start + step] = means.mean(0), variances.mean(0) + means.var(0)
+def _label_moments(model: Model, F: Array, shifts: Array, pools: list[list[Mixture]]) -> Array:
+    """Return the mean and the variance of each example's label, in each pool of equal size."""
+    moments = np.empty((2, len(pools), len(F)))
+    for block, omega, V in preactivations([each for pool in pools for each in pool], F):
+        found = model.channel.label_moments(omega + shifts[block], V)
+        means, variances = np.reshape(found, (2, len(pools), -1, omega.shape[1]))
+        moments[..., block] = means.mean(1), variances.mean(1) + means.var(1)
     return moments
 
 
-class _Mixture(NamedTuple):
-    """Gaussians at several centres, each with the covariance diagonal + rootᵀ signs root."""
-
-    centres: Array
-    diagonal: Array
-    root: Array
-    signs: Array
-
-    def preactivations(self, F: Array) -> tuple[Array, Array]:
-        """Return the mean and the variance of z, for each centre and example."""
-        omega = self.centres @ F.T
-        V = np.einsum("mi,mi,i->m", F, F, self.diagonal) + np.square(F @ self.root.T) @ self.signs
-        # For known weights a z of zero, give or take rounding, has the sign +1.
-        if not self.diagonal.any():
-            lengths = np.linalg.norm(self.centres, axis=1)[:, None] * np.linalg.norm(F, axis=1)
-            omega = np.where(np.abs(omega) <= _ROUNDING * lengths, _ABOVE_ZERO, omega)
-        return omega, np.broadcast_to(np.maximum(V, 0), omega.shape)
+def _history(run: xr.Dataset) -> Iterator[list[list[Mixture]]]:
+    """Yield the beliefs of each time up to the last step, in batches that share a reading of F."""
+    moving = run.sel(time=slice(None, float(run.stop_time.max())))
+    names = ("snapshots", "variance_snapshots")
+    means, variances = (by_chain(moving, name, "time", "site") for name in names)
+    times = range(means.shape[1])
+    step = max(1, _BATCH // (means[:, 0].size * (1 + run.sizes.get("mode", 0))))
+    for start in times[::step]:
+        yield [gaussians(run, means[:, t], variances[:, t]) for t in times[start : start + step]]
 
 
-def _posterior(chain: xr.Dataset) -> _Mixture:
-    """Return what one chain knows of the weights."""
-    n = chain.sizes["site"]
-    variance, modes, signs = np.zeros(n), np.zeros((0, n)), np.zeros(0)
-    if "samples" in chain:
-        samples = chain.samples.transpose("sample", "site").values
-        if (drawn := np.isfinite(samples).all(axis=1)).any():
-            return _Mixture(samples[drawn].astype(np.float64), variance, modes, signs)
-    if "variance" in chain:
-        variance = chain["variance"].values
-    if "covariance_modes" in chain:
-        modes = np.nan_to_num(chain.covariance_modes.transpose("mode", "site").values)
-        signs = np.nan_to_num(chain.covariance_signs.values)
-    root = modes * np.sqrt(variance)
-    return _Mixture(chain.estimate.values[None], variance - signs @ np.square(root), root, signs)
+def _tie_shifts(model: Model, F: Array) -> Array:
+    # One row rules out most matrices, and spares them a copy.
+    if (
+        jumps(model)
+        and is_whole(Matrix.from_array(F[:1]))
+        and is_whole(new := Matrix.from_array(F))
+    ):
+        return tie_shifts(new, new.unscaled_times(np.ones(new.n)))
+    return np.zeros(len(F))
 
 
 def _error(channel: Channel, labels: Array, means: Array) -> float:
     if channel.binary:
-        return _share_wrong(labels * means)
+        return _share_wrong(labels * means, 0.0)
     return float(np.square(labels - means).mean())
 
 
-def _share_wrong(agreement: Array) -> float:
-    wrong, not_right = np.count_nonzero(agreement < -_TIE), np.count_nonzero(agreement <= _TIE)
-    return float((wrong + not_right) / (2 * agreement.size))
+@kernel
+def _share_wrong(scores: Array, tie: float) -> float:
+    """Return the share of scores below `tie`. One that equals it counts as half."""
+    halves = 0
+    for mu in range(scores.size):
+        halves += int(scores[mu] < tie - _TIE) + int(scores[mu] <= tie + _TIE)
+    return halves / (2 * scores.size)

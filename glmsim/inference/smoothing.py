@@ -15,19 +15,20 @@ _REACH = 8.0  # standard deviations
 _RULE = np.stack(np.polynomial.legendre.leggauss(24))
 
 
-def smoothed_loss(instance: Instance, loss: str, omega: Array, V: Array) -> Array:
-    """Return three rows: E loss(y, ω + √V t), and its first two derivatives in ω."""
-    channel, y, std = instance.model.channel, instance.y, np.sqrt(V)
+def smoother(instance: Instance, loss: str) -> Callable[[Array, Array], Array]:
+    """Return a function of ω and V that gives E loss(y, ω + √V t) and two derivatives in ω."""
+    channel, y = instance.model.channel, instance.y
     # A distance to a real label bends where z is ±y, and one to a symmetric set bends at zero.
-    kinks = [np.full_like(y, z) for z in {0.0, *channel.kinks}] + [y, -y] * (not channel.binary)
-    fixed = [np.full_like(y, t) for t in (-_REACH, 0.0, _REACH)]
-    cuts = np.stack(fixed + [(z - omega) / std for z in kinks], axis=1)
-    cuts = np.sort(np.clip(cuts, -_REACH, _REACH), axis=1)
-    results = np.empty((3, y.size))
-    _smooth(losses.loss_formula(loss, channel))(
-        channel.parameters, y, omega, std, cuts, _RULE, results
-    )
-    return results
+    kinks = [np.full_like(y, z) for z in {-np.inf, 0.0, *channel.kinks, np.inf}]
+    cuts = np.sort(np.stack(kinks + [y, -y] * (not channel.binary), axis=1), axis=1)
+    loop = _smooth(losses.loss_formula(loss, channel))
+
+    def smoothed(omega: Array, V: Array) -> Array:
+        results = np.empty((3, y.size))
+        loop(channel.parameters, y, omega, np.sqrt(V), cuts, _RULE, results)
+        return results
+
+    return smoothed
 
 
 @specialised
@@ -55,10 +56,12 @@ def _smooth(loss: Formula) -> Callable[..., None]:
         for mu in range(y.size):
             value, slope, curvature = loss(channel, y[mu], omega[mu]), 0.0, 0.0
             for k in range(cuts.shape[1] - 1):
-                low, high = cuts[mu, k], cuts[mu, k + 1]
-                if high > low:
-                    part = panel(channel, y[mu], omega[mu], std[mu], low, high, rule)
-                    value, slope, curvature = value + part[0], slope + part[1], curvature + part[2]
+                left, right = cuts[mu, k] - omega[mu], cuts[mu, k + 1] - omega[mu]
+                for side in (-_REACH, 0.0):
+                    low, high = max(left / std[mu], side), min(right / std[mu], side + _REACH)
+                    if high > low:
+                        a, b, c = panel(channel, y[mu], omega[mu], std[mu], low, high, rule)
+                        value, slope, curvature = value + a, slope + b, curvature + c
             results[0, mu], results[1, mu], results[2, mu] = value, slope, curvature
 
     return smooth

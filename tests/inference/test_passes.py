@@ -17,17 +17,20 @@ def test_products_match_numpy(kind, n, m):
     matrix = MODEL.sample(n, m / n, seed=0, matrix=kind).matrix
     rng = np.random.default_rng(0)
     centre, (a, v), (g, d) = rng.normal(size=n), rng.random((2, n)), rng.random((2, m))
-    F = matrix.dense() / matrix.scale
+    F = matrix.dense().astype(float) / matrix.scale
     R, passes = F - centre, Passes(matrix, np.float64, centre)
     np.testing.assert_allclose(passes.gather(g, d), [g @ R, d @ R**2], atol=1e-10)
     np.testing.assert_allclose(passes.scatter(a, v), [R @ a, R**2 @ v], atol=1e-10)
+    columns, rows = Passes(matrix, np.float64).totals()
+    np.testing.assert_allclose(columns, [F.sum(0), (F**2).sum(0)], atol=1e-10)
+    np.testing.assert_allclose(rows, [F.sum(1), (F**2).sum(1)], atol=1e-10)
     np.testing.assert_allclose(examples(matrix, m // 3, m + 9), F[m // 3 :].T)
 
 
 @pytest.mark.parametrize(("n", "alpha"), [(10, 2), (50, 0.3), (50, 20), (600, 1.5)])
 def test_independent_entries_are_left_alone(n, alpha):
     for seed in range(10):
-        features = Features.of(MODEL.sample(n, alpha, seed).matrix)
+        features = Features.of(Matrix.from_array(MODEL.sample(n, alpha, seed).F))
         assert features.centre is None
         assert not features.need_covariance()
 
@@ -39,3 +42,11 @@ def test_means_are_told_from_correlations(n):
     assert shifted.centre == pytest.approx(noise.mean(axis=0) + 0.3)
     assert not shifted.need_covariance()
     assert Features.of(Matrix.from_array(noise[:, 1:] + noise[:, :-1])).need_covariance()
+
+
+@pytest.mark.parametrize("entries", [np.positive, np.sign, lambda F: F > 1.5])
+def test_one_correlated_pair_is_found_among_many_columns(entries):
+    F = np.random.default_rng(0).normal(size=(900, 1100))
+    assert not Features.of(Matrix.from_array(entries(F))).need_covariance()
+    F[:, 1000] = 0.8 * F[:, 300] + 0.6 * F[:, 1000]
+    assert Features.of(Matrix.from_array(entries(F))).need_covariance()

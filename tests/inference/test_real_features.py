@@ -66,6 +66,24 @@ def test_the_diagonal_form_gets_its_mean_and_nearly_its_variances(kind):
     assert np.median(ratios[200:]) == pytest.approx(1, abs=0.05)
 
 
+def test_a_duplicate_among_many_columns_gets_its_exact_variance():
+    assert variance_ratios(gs.GAMP(), "duplicate", 600, 520) == pytest.approx(1, abs=1e-6)
+
+
+@pytest.mark.parametrize(("n", "density"), [(100, 0.1), (600, 0.03)])
+def test_binary_weights_are_recovered_from_features_of_zero_and_one(n, density):
+    model = gs.Model(gs.priors.Binary(), gs.channels.Sign())
+    rng = np.random.default_rng(0)
+    F, F_new = np.split(rng.random((6 * n, n)) < density, [5 * n])
+    x = model.prior.draw(rng, n)
+    result = gs.GAMP().run(gs.Instance(F, F @ x >= 0, model))
+    assert result.status == "converged"
+    np.testing.assert_allclose(result.estimate[0], x, atol=0.05)
+    assert (F_new @ x == 0).mean() > 0.05
+    probability = gs.predict(model, result, F_new).probability
+    np.testing.assert_allclose(probability, F_new @ x >= 0, atol=0.01)
+
+
 def test_damping_sets_in_where_undamped_gamp_blows_up():
     instance, _, mean, _ = ridge_problem("factor", 450, 150)
     assert gs.GAMP(covariance="diagonal", damping=0).run(instance).status == "diverged"

@@ -1,0 +1,62 @@
+"""A quick search through all pairs of columns, for those that may be correlated.
+
+Each column is reduced to 512 bits, which say where a sample of its entries exceeds its mean. For
+0/1 features the correlation of the bits is that of the columns, and for Gaussian ones about 2/π
+of it.
+"""
+
+import math
+
+import numpy as np
+
+from ..compiled.jit import formula, kernel
+from .groups import Array
+
+SAMPLE_BITS = 512
+
+_WORDS = SAMPLE_BITS // 64
+# 0x5555…, 0x3333…, 0x0f0f… and 0x0101…
+_FIVES, _THREES, _FIFTEENS, _ONES = (
+    np.uint64((2**64 - 1) // divisor) for divisor in (3, 5, 17, 255)
+)
+
+
+def likely_pairs(above: Array) -> Array:
+    """Pair each row of the booleans `above` with its best match, if that stands out."""
+    n, size = above.shape
+    bits = np.zeros((n, SAMPLE_BITS), bool)
+    bits[:, :size] = above
+    counts = np.count_nonzero(above, axis=1).astype(np.float64)
+    weights = np.maximum(counts * (size - counts), 1) ** -0.5
+    partners, scores = np.zeros(n, np.int64), np.zeros(n)
+    words = np.packbits(bits, axis=1).view(np.uint64)
+    _best_matches(words, size, counts, weights, partners, scores)
+    # The largest of n chance correlations is seldom above this.
+    sites = np.flatnonzero(scores > math.sqrt(2 * math.log(n + 1) / size))
+    return np.stack([sites, partners[sites]], axis=1)
+
+
+@kernel
+def _best_matches(
+    words: Array, size: int, counts: Array, weights: Array, partners: Array, scores: Array
+) -> None:
+    """For each row, find the earlier one with the largest correlation of either sign."""
+    for i in range(len(words)):
+        best, partner = 0.0, 0
+        for j in range(i):
+            both = 0
+            for k in range(_WORDS):
+                both += _count_bits(words[i, k] & words[j, k])
+            score = abs(size * both - counts[i] * counts[j]) * weights[j]
+            if score > best:
+                best, partner = score, j
+        scores[i], partners[i] = best * weights[i], partner
+
+
+@formula
+def _count_bits(word: np.uint64) -> int:
+    """LLVM knows this sequence, and turns it into one instruction where the CPU has that."""
+    word -= (word >> np.uint64(1)) & _FIVES
+    word = (word & _THREES) + ((word >> np.uint64(2)) & _THREES)
+    word = (word + (word >> np.uint64(4))) & _FIFTEENS
+    return int(np.int64((word * _ONES) >> np.uint64(56)))
