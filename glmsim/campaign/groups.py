@@ -21,6 +21,9 @@ from .scans import Axis
 
 Fetch = Callable[[Run], Any]
 
+# Variables along these dimensions go in the group for their N.
+_SIZED_BY_N = frozenset({"site", "mode", "state_byte"})
+
 
 def coordinate(axis: Axis) -> NDArray[Any]:
     """The labels of an axis as numbers, or as text if any of them is text."""
@@ -30,7 +33,7 @@ def coordinate(axis: Axis) -> NDArray[Any]:
 
 
 def _per_site(dims: tuple[str, ...]) -> bool:
-    return "site" in dims or "state_byte" in dims
+    return not _SIZED_BY_N.isdisjoint(dims)
 
 
 def _common_axes(layouts: list[Layout], per_site: bool) -> Axes:

@@ -1,6 +1,7 @@
 """One call of `Campaign.run`: check the file and the room, work, and say how it ended."""
 
 import shutil
+import signal
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -12,6 +13,7 @@ import psutil
 import threadpoolctl
 from rich import progress as bars
 from rich.console import Console
+from rich.filesize import decimal
 
 from .. import checks
 from ..compiled.threads import available_threads
@@ -45,8 +47,11 @@ def launch(workload: Workload, path: Path, options: Options) -> bool:
     try:
         with deferred_signals() as check, sole_writer(path):
             complete = _complete(workload, path, options, check)
-    except Interrupted:
+    except Interrupted as stop:
         _say_how_to_go_on("Stopped", path)
+        if hasattr(sys, "ps1") and stop.code == 128 + signal.SIGINT:
+            # At a prompt or in a notebook, Ctrl-C must not ask the interpreter to exit.
+            raise KeyboardInterrupt from None
         raise
     if not complete:
         _say_how_to_go_on("Stopped at max_time", path)
@@ -113,8 +118,8 @@ def _check_disk(workload: Workload, path: Path, done: int) -> None:
     needed = size * (2 - done / workload.run_count)
     if needed > free:
         raise CampaignError(
-            f"The campaign needs {needed / 1e9:,.3f} GB of disk to write a file of "
-            f"{size / 1e9:,.3f} GB, but {path.parent} has {free / 1e9:,.3f} GB free."
+            f"The campaign needs {decimal(round(needed))} of disk to write a file of "
+            f"{decimal(size)}, but {path.parent} has {decimal(free)} free."
         )
 
 

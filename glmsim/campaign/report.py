@@ -34,11 +34,14 @@ def overview(path: Path, results: xr.DataTree) -> Iterator[tuple[str, str]]:
 
 
 def _instances(plan: Plan) -> str:
-    counts = dict.fromkeys((n, point["instances"]) for (n, _), point in plan.points.items())
-    if len({count for _, count in counts}) == 1:
-        words = f"{next(iter(counts))[1]} at each point"
+    counts = {point: entry["instances"] for point, entry in sorted(plan.points.items())}
+    by_size = dict.fromkeys((n, count) for (n, _), count in counts.items())
+    if len(set(counts.values())) == 1:
+        words = f"{next(iter(counts.values()))} at each point"
+    elif len(by_size) == len(plan.sizes):
+        words = ", ".join(f"{count} at n = {n}" for n, count in by_size)
     else:
-        words = ", ".join(f"{count} at n = {n}" for n, count in counts)
+        words = "; ".join(f"{count} at n = {n}, alpha = {a:g}" for (n, a), count in counts.items())
     if plan.grid["matrix"] is None:
         return f"{words}, supplied by the user"
     return f"{words}, {plan.grid['matrix']} matrices, seed {plan.grid['seed']}"

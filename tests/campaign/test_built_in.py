@@ -94,3 +94,21 @@ def test_arviz_takes_the_chains():
     assert arviz.rhat(kept).energy < 1.02
     with pytest.raises(ValueError, match="record=k"):
         draws(gs.Metropolis(sweeps=100, temperature=1.0).run(instance, seed=0))
+
+
+def test_a_covariance_that_only_some_runs_have_is_stored_with_their_weights(tmp_path):
+    model = gs.Model(gs.priors.Gaussian(), gs.channels.Sign(0.1))
+    F = np.random.default_rng(0).normal(size=(60, 30))
+    matrices = [F, F.cumsum(axis=1), F[:20].cumsum(axis=1), F[:, :10].cumsum(axis=1)]
+    instances = [gs.Instance(matrix, matrix[:, 0] > 0, model) for matrix in matrices]
+    gs.Campaign(model, {"gamp": gs.GAMP()}, instances=instances).run(tmp_path / "a.h5")
+    results = gs.load(tmp_path / "a.h5")
+    assert results["gamp"]["n=10"].sizes["mode"] == 10
+    for instance, number in zip(instances, [0, 1, 0, 0], strict=True):
+        stored = results["gamp"][f"n={instance.n}"].sel(instance=number)
+        stored = stored.sel(alpha=instance.alpha, method="nearest")
+        new = F[:5, : instance.n]
+        expected = gs.predict(model, gs.GAMP().run(instance), new)
+        xr.testing.assert_allclose(gs.predict(model, stored, new), expected)
+    lines = dict(gs.campaign.overview(tmp_path / "a.h5", results))
+    assert "2 at n = 30, alpha = 2," in lines["instances"]

@@ -2,6 +2,8 @@
 
 import resource
 import shutil
+import signal
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -120,7 +122,7 @@ def test_a_full_disk_loses_nothing(tmp_path, room):
 def test_a_job_too_large_is_refused_at_once_with_its_size(tmp_path):
     with pytest.raises(MemoryError, match=r"'walk' at n = 8.* needs 192,000\.0 GB"):
         completed(tmp_path / "a.h5", {"walk": Walk(10**12)})
-    with pytest.raises(CampaignError, match=r"needs 1,280,0.* GB of disk"):
+    with pytest.raises(CampaignError, match=r"needs 1\.3 PB of disk"):
         completed(tmp_path / "a.h5", {"walk": Walk(10**5)}, instances=10**8)
     assert not list(tmp_path.iterdir())
 
@@ -163,3 +165,16 @@ def test_readers_see_whole_runs_while_batches_are_merged_and_deleted(tmp_path, m
             xr.testing.assert_equal(
                 results["walk/n=8"].snapshots.isel(part), final["n=8"].snapshots.isel(part)
             )
+
+
+class Interrupting(Hebb):
+    def run(self, instance, seed=None):
+        signal.raise_signal(signal.SIGINT)
+        return super().run(instance, seed)
+
+
+def test_ctrl_c_at_a_prompt_does_not_end_the_interpreter(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "ps1", ">>> ", raising=False)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        completed(tmp_path / "a.h5", {"hebb": Interrupting()})
+    assert not isinstance(caught.value, SystemExit)
