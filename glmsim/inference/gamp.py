@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from .. import checks
 from ..description import Description
@@ -118,7 +118,8 @@ class GAMP(Description):
         begin = self._iteration(instance, features, full, *start)
         course = Course(instance, features, begin, self._fixed_rate, self.tolerance)
         # BLAS rounds differently with its number of threads, so `Full` brings its own.
-        with np.errstate(all="ignore"), threadpool_limits(1) if full else contextlib.nullcontext():
+        one_thread = _thread_pools().limit(limits=1) if full else contextlib.nullcontext()
+        with np.errstate(all="ignore"), one_thread:
             for beliefs, response in itertools.islice(course, self.iterations + 1):
                 records = self._records(instance, beliefs, response, test)
                 history.add(beliefs.mean, damping=1 - course.rate, **records)
@@ -167,6 +168,12 @@ class GAMP(Description):
         if self.snapshots:
             records |= {"snapshots": beliefs.mean, "variance_snapshots": beliefs.variance}
         return records
+
+
+@functools.cache
+def _thread_pools() -> ThreadpoolController:
+    """Find the BLAS libraries, which takes longer than a small run."""
+    return ThreadpoolController()
 
 
 def _posterior(beliefs: Beliefs) -> dict[str, Any]:

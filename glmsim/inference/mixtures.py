@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from .groups import Array
+from ..model.matrix import Matrix
+from .passes import Array, Passes
 
 _BLOCK = 2**20  # entries of a temporary array
 _TILE = 2**15  # entries of F that stay in the cache beside their squares
@@ -91,6 +92,18 @@ def preactivations(mixtures: Sequence[Mixture], F: Array) -> Iterator[tuple[slic
 
 def _products(F: Array, linear: Array, diagonals: Array) -> tuple[Array, Array]:
     """Return `linear` Fᵀ and `diagonals` (F²)ᵀ in float64, reading F once in any memory order."""
+    m, n = F.shape
+    if len(linear) > 1 or F.dtype not in (np.float32, np.float64) or not F.flags.forc:
+        return _tiled_products(F, linear, diagonals)
+    # For one Gaussian these are GAMP's own passes, over F or over its transpose.
+    if F.flags.f_contiguous:
+        sums = Passes(Matrix(F.T, m), np.float64).scatter(linear[0], diagonals[0])
+    else:
+        sums = Passes(Matrix(F.view(), n), np.float64).gather(linear[0], diagonals[0])
+    return sums[:1], sums[1:]
+
+
+def _tiled_products(F: Array, linear: Array, diagonals: Array) -> tuple[Array, Array]:
     m, n = F.shape
     # Tiles are long in the direction of memory, and larger where many rows share their reading.
     size = min(_TILE * len(linear), _BLOCK)

@@ -29,7 +29,7 @@ def likely_pairs(above: Array) -> Array:
     counts = np.count_nonzero(above, axis=1).astype(np.float64)
     weights = np.maximum(counts * (size - counts), 1) ** -0.5
     partners, scores = np.zeros(n, np.int64), np.zeros(n)
-    words = np.packbits(bits, axis=1).view(np.uint64)
+    words = np.ascontiguousarray(np.packbits(bits, axis=1).view(np.uint64).T)
     _best_matches(words, size, counts, weights, partners, scores)
     # The largest of n chance correlations is seldom above this.
     sites = np.flatnonzero(scores > math.sqrt(2 * math.log(n + 1) / size))
@@ -40,17 +40,16 @@ def likely_pairs(above: Array) -> Array:
 def _best_matches(
     words: Array, size: int, counts: Array, weights: Array, partners: Array, scores: Array
 ) -> None:
-    """For each row, find the earlier one with the largest correlation of either sign."""
-    for i in range(len(words)):
-        best, partner = 0.0, 0
-        for j in range(i):
+    """For each column of `words`, find the later one with the largest correlation, + or −."""
+    for j in range(counts.size):
+        count, weight = counts[j], weights[j]
+        for i in range(j):
             both = 0
             for k in range(_WORDS):
-                both += _count_bits(words[i, k] & words[j, k])
-            score = abs(size * both - counts[i] * counts[j]) * weights[j]
-            if score > best:
-                best, partner = score, j
-        scores[i], partners[i] = best * weights[i], partner
+                both += _count_bits(words[k, i] & words[k, j])
+            score = abs(float(size) * np.int32(both) - counts[i] * count) * weights[i] * weight
+            better = score > scores[i]
+            scores[i], partners[i] = score if better else scores[i], j if better else partners[i]
 
 
 @formula

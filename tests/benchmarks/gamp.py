@@ -2,14 +2,15 @@
 
     python tests/benchmarks/gamp.py [speed] [threads] [memory]
 
-glmsim is timed through `run`, set-up and recording included. The plain version is timed on its
-iterations alone, with F² already stored.
+glmsim is timed through `run`, with recording: over a whole run, and without its set-up and first
+iteration. The plain version is timed on its iterations alone, with F² already stored.
 """
 
 import resource
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 from scipy.special import erfcx
@@ -52,25 +53,28 @@ def time_run(instance, repeats):
 
 
 def speed():
-    for n, repeats in ((50, 9), (700, 9), (2000, 9), (8000, 2)):
+    for n, repeats in ((50, 20), (700, 20), (2000, 20), (8000, 2)):
         instance = MODEL.sample(n, ALPHA, seed=0)
         F = np.ascontiguousarray(instance.F, np.float64)
         arguments = (F, F * F, instance.y, 4)
         with threadpool_limits(1), limit_threads(1):
-            plain = fastest(lambda a=arguments: plain_gamp(*a), repeats) / 4
-            read = fastest(lambda i=instance: i.F.T @ i.F[:, 0], repeats)
+            plain = fastest(partial(plain_gamp, *arguments), repeats) / 4
+            read = fastest(partial(np.dot, instance.F.T, instance.F[:, 0]), repeats)
+            print(f"N={n}: NumPy {plain * 1e3:.3f} ms, one read of float32 {read * 1e3:.3f} ms")
             for name in ("gaussian", "rademacher"):
-                seconds, iterations = time_run(MODEL.sample(n, ALPHA, 0, name), repeats)
-                each = seconds / iterations
+                drawn = MODEL.sample(n, ALPHA, 0, name)
+                seconds, iterations = time_run(drawn, repeats)
+                first = fastest(partial(gs.GAMP(iterations=1).run, drawn), repeats)
+                further = (seconds - first) / (iterations - 1)
                 print(
-                    f"N={n:<5} {name:<10} {plain / each:5.2f}× NumPy ({each * 1e3:.3f} against "
-                    f"{plain * 1e3:.3f} ms); {read / each:.0%} of the speed of reading float32; "
-                    f"{iterations} iterations in {seconds * 1e3:.1f} ms"
+                    f"  {name:<10} {plain * iterations / seconds:5.2f}× NumPy over a run of "
+                    f"{iterations} iterations ({seconds * 1e3:.1f} ms), {plain / further:5.2f}× "
+                    f"after the first, at {read / further:.0%} of the speed of reading"
                 )
 
 
 def threads():
-    for n, repeats in ((2000, 9), (8000, 2)):
+    for n, repeats in ((2000, 20), (8000, 3)):
         instance = MODEL.sample(n, ALPHA, seed=0)
         with limit_threads(1):
             one, _ = time_run(instance, repeats)

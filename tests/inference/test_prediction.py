@@ -23,6 +23,25 @@ def test_probabilities_average_over_the_variances():
     assert one.probability.item() == pytest.approx(prediction.probability[3].item())
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int16])
+def test_the_storage_of_new_examples_changes_nothing(dtype):
+    rng = np.random.default_rng(0)
+    F, (a, v) = rng.integers(-9, 9, (50, 2500)), rng.random((2, 2500))
+    run = xr.Dataset({"estimate": ("site", a), "variance": ("site", v)})
+    expected = ndtr(F @ a / np.sqrt(F**2 @ v + 0.3))
+    for new in (F.astype(dtype), F.astype(dtype, "F"), F.astype(dtype).repeat(2, 1)[:, ::2]):
+        np.testing.assert_allclose(gs.predict(PROBIT, run, new).probability, expected, atol=1e-12)
+        assert new.flags.writeable
+
+
+def test_the_error_at_each_time_is_that_of_a_run_that_ends_there():
+    model = gs.Model(gs.priors.Gaussian(), gs.channels.ReLU())
+    instance, test = model.sample(60, 1.5, seed=0), model.sample(60, 0.5, seed=1)
+    runs = [gs.GAMP(iterations=k, snapshots=k == 4).run(instance) for k in range(1, 5)]
+    *ends, over_time = (gs.prediction_error(model, run, test.F, test.y) for run in runs)
+    np.testing.assert_allclose(over_time[1:4], ends)
+
+
 def test_samples_vote_and_chains_are_pooled():
     rng = np.random.default_rng(0)
     samples, F = rng.choice([-1, 1], (2, 5, 6)), rng.choice([-1, 1], (40, 6))
