@@ -41,6 +41,9 @@ class Matrix:
     def __post_init__(self) -> None:
         self.columns.flags.writeable = False
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Matrix, (self.columns, self.m, self.scale, self.independent)
+
     @property
     def n(self) -> int:
         return len(self.columns)

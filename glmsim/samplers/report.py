@@ -57,7 +57,7 @@ def variables(
     found["estimate"] = (("chain", "site"), estimate)
     mean = np.where(stopped[:, None], estimate, _mean_after_burn_in(engine, state))
     found["posterior_mean"] = (("chain", "site"), mean)
-    if timetable.samples:
+    if (timetable.sample_times > timetable.discarded).any():
         found["samples"] = (("chain", "sample", "site"), records.latest_samples(state, timetable))
     found["status"] = ("chain", np.where(stopped, "recovered", "completed"))
     return found, coords

@@ -30,7 +30,7 @@ def timed(function, *arguments, **keywords):
 
 
 def measure(sampler, instance, seconds=0.3):
-    """Double the run, each from the end of the last, until it lasts. Return s/attempt and the run."""
+    """Double the run, each from the end of the last, until it lasts. Return s/attempt, and it."""
     run, elapsed = sampler.run(instance, seed=0), 0.0
     while elapsed < seconds and sampler.sweeps < 10**9:
         sampler = dataclasses.replace(sampler, sweeps=2 * sampler.sweeps, start=run)
@@ -59,6 +59,7 @@ def compare(label, sampler, instance, plain_loss, target=None, bytes_per_entry=N
     if target:
         line += f"  target {target}×"
     if bytes_per_entry:
+        # Each attempt needs the screen's copy of a column, and each flip the column itself.
         size = int(instance.m * instance.n * bytes_per_entry)
         needed = size / instance.n + accepted_share(run) * instance.matrix.columns[0].nbytes
         line += f"  {needed / ours / read_rate(size):4.0%} of the read rate"
@@ -66,7 +67,7 @@ def compare(label, sampler, instance, plain_loss, target=None, bytes_per_entry=N
 
 
 def gaussian():
-    """Metropolis on Gaussian matrices, α = 1.5. Each attempt needs a column of bytes, and each flip the real column."""
+    """Metropolis on Gaussian matrices, α = 1.5."""
     rows = [
         (250, 0.2, 4),
         (1000, 1, 2),

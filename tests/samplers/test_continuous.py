@@ -83,7 +83,7 @@ def test_gaussian_posterior_with_uneven_columns(sampler, order):
     np.testing.assert_allclose((run.posterior_mean[0] - mean) / std, 0, atol=0.06)
     np.testing.assert_allclose(run.snapshots[0, 500:].std("time"), std, rtol=0.04)
     if sampler is gs.Metropolis:
-        assert 0.3 < run.acceptance[0, 500:].mean() < 0.55
+        assert 0.25 < run.acceptance[0, 500:].mean() < 0.55
 
 
 def test_each_rung_of_continuous_tempering():

@@ -1,0 +1,118 @@
+"""The compile cache and other CPUs, each in fresh processes."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import glmsim
+
+PRELUDE = f"""
+import sys
+sys.path.append({str(Path(__file__).parents[1])!r})
+import numpy as np
+from truth import *
+"""
+
+CHECK_A_CHAIN = """
+for case in sys.argv[1:]:
+    loss, matrix = case.split(",")
+    instance = PERCEPTRON.sample(6, 1.6, seed=3, matrix=matrix)
+    sampler = gs.Metropolis(50_000, 0.8, loss=loss, record=1, snapshots=True)
+    run = sampler.run(instance, seed=0)
+    x = run.snapshots.values.astype(float)
+    np.testing.assert_allclose(6 * run.energy, energies(instance, loss, x), atol=1e-9)
+    assert total_variation(histogram(x), boltzmann(instance, loss, 0.8)) < 0.025
+"""
+
+PRINT_THE_HINGE = """
+from glmsim.model import losses
+print(losses.values("hinge", gs.channels.Sign(), 1.0, -3.0))
+"""
+
+
+def start(code, *arguments, cwd=None, **environment):
+    inherited = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+    return subprocess.Popen(
+        [sys.executable, "-B", "-c", PRELUDE + code, *arguments],
+        cwd=cwd,
+        env=inherited | {name: str(value) for name, value in environment.items()},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def output(process):
+    text = process.communicate()[0]
+    assert process.returncode == 0, text
+    return text
+
+
+@pytest.fixture
+def installed(tmp_path):
+    """A folder with its own copy of the package, which Python finds first when run there."""
+    source = Path(glmsim.__file__).parent
+    shutil.copytree(source, tmp_path / "glmsim", ignore=shutil.ignore_patterns("__pycache__"))
+    return tmp_path
+
+
+def test_eight_processes_fill_an_empty_cache_together(tmp_path):
+    cases = ["hinge,gaussian", "step,gaussian", "squared_hinge,gaussian", "step,rademacher"]
+    for process in [start(CHECK_A_CHAIN, case, NUMBA_CACHE_DIR=tmp_path) for case in 2 * cases]:
+        output(process)
+    # One process then loads what the others left, side by side, and has nothing to compile.
+    before = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.nbc")}
+    output(start(CHECK_A_CHAIN, *cases, NUMBA_CACHE_DIR=tmp_path))
+    assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.nbc")} == before
+    assert sum("drive" in path.name for path in before) == len(cases)
+
+
+def test_an_edited_formula_is_compiled_again(installed):
+    assert float(output(start(PRINT_THE_HINGE, cwd=installed))) == 3
+    assert list(installed.rglob("*.nbc"))
+    path = installed / "glmsim/model/channels/base.py"
+    path.write_text(
+        path.read_text("utf-8").replace("return shortfall if", "return 2 * shortfall if"), "utf-8"
+    )
+    assert float(output(start(PRINT_THE_HINGE, cwd=installed))) == 6
+
+
+@pytest.mark.parametrize("home_is_writable", [True, False])
+def test_an_install_that_cannot_be_written_to(installed, home_is_writable):
+    # A file where the cache folder would go stops root too, which permissions do not.
+    for package in installed.rglob("__init__.py"):
+        (package.parent / "__pycache__").touch()
+    home = installed / ("home" if home_is_writable else "glmsim/__pycache__")
+    process = start(PRINT_THE_HINGE, cwd=installed, HOME=home, XDG_CACHE_HOME=home)
+    assert float(output(process)) == 3
+    assert bool(list(installed.rglob("*.nbc"))) == home_is_writable
+
+
+COMPILE_FOR_ARM = """
+import re
+from llvmlite import binding
+from glmsim.samplers.driver import driver
+
+binding.initialize_all_targets()
+binding.initialize_all_asmprinters()
+triple = "aarch64-unknown-linux-gnu"
+for case in sys.argv[1:]:
+    loss, matrix = case.split(",")
+    sampler, instance = gs.Metropolis(1, 1, loss=loss), PERCEPTRON.sample(6, 1.6, 3, matrix)
+    kernel = driver(sampler._engine(instance).moves.sweep)
+    code = re.sub("^target .*", "", kernel.inspect_llvm(kernel.signatures[0]), flags=re.M)
+    assert "llvm.x86" not in code
+    module = binding.parse_assembly(code)
+    module.triple = triple
+    assert ".16b" in binding.Target.from_triple(triple).create_target_machine().emit_assembly(module)
+"""
+
+
+def test_kernels_for_a_generic_cpu_are_right_and_compile_for_arm(tmp_path):
+    cases = ["hinge,gaussian", "step,gaussian", "hinge,rademacher"]
+    code = CHECK_A_CHAIN + COMPILE_FOR_ARM
+    output(start(code, *cases, NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=tmp_path))

@@ -1,0 +1,131 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse, stats
+from truth import PERCEPTRON
+
+import glmsim as gs
+from glmsim.compiled.threads import limit_threads
+
+
+def test_gaussian_entries_are_independent_and_normal():
+    F = PERCEPTRON.sample(400, 1.5025, seed=0).F.astype(float) * 20
+    assert F.shape == (601, 400)
+    assert stats.kstest(F.ravel(), "norm").pvalue > 0.01
+    assert np.mean(F**4) == pytest.approx(3, abs=0.06)
+    # The two variates of a pair share a radius, and sit half a column apart.
+    for power in (1, 2):
+        assert abs(np.corrcoef(F[:300].ravel() ** power, F[300:600].ravel() ** power)[0, 1]) < 0.01
+    edges = np.linalg.svd(F / 20, compute_uv=False)[[-1, 0]]
+    np.testing.assert_allclose(edges, 1.5025**0.5 + np.array([-1, 1]), atol=0.04)
+
+
+def test_rademacher_labels_are_exact_at_ties():
+    instance = PERCEPTRON.sample(200, 5, seed=0, matrix="rademacher")
+    np.testing.assert_array_equal(np.abs(instance.F), 200**-0.5)
+    assert abs(np.sign(instance.F).mean()) < 0.01
+    margins = np.sign(instance.F) @ instance.teacher
+    assert (margins == 0).sum() > 20
+    np.testing.assert_array_equal(instance.y, np.where(margins >= 0, 1, -1))
+    assert instance.matrix.columns.nbytes < instance.F.size / 7
+
+
+@pytest.mark.parametrize("matrix", ["gaussian", "rademacher"])
+def test_a_seed_fixes_the_instance(matrix):
+    def checksum(seed, threads):
+        with limit_threads(threads):
+            return PERCEPTRON.sample(1500, 1, seed, matrix).checksum
+
+    sequence = np.random.SeedSequence(1)
+    assert checksum(1, 1) == checksum(sequence, 2) == checksum(sequence, 3) != checksum(2, 1)
+
+
+RNG = np.random.default_rng(0)
+COUNTS, CLASSES = RNG.integers(0, 9, (12, 5)), RNG.random(12) < 0.5
+
+
+@pytest.mark.parametrize(
+    ("F", "y"),
+    [
+        (COUNTS.astype(np.uint8), CLASSES),
+        (np.asfortranarray(COUNTS, np.float16), CLASSES.astype(int)[:, None]),
+        (COUNTS.astype(">f8"), CLASSES.tolist()),
+        (COUNTS.tolist(), np.where(CLASSES, 1, -1).astype(np.int8)),
+        (COUNTS.repeat(2, 1)[:, ::2], pd.DataFrame({"class": CLASSES})),
+        (
+            pd.DataFrame(COUNTS).astype({0: "Int64", 1: "float32"}),
+            pd.Series(CLASSES, dtype="boolean"),
+        ),
+    ],
+)
+def test_data_as_users_hold_it(F, y):
+    before = np.array(F), np.array(y)
+    instance = gs.Instance(F, y, PERCEPTRON)
+    assert instance.checksum == gs.Instance(COUNTS * 1.0, 2.0 * CLASSES - 1, PERCEPTRON).checksum
+    np.testing.assert_array_equal(instance.F, COUNTS)
+    np.testing.assert_equal((np.array(F), np.array(y)), before)
+
+
+@pytest.mark.parametrize(
+    "F",
+    [
+        RNG.normal(size=(300, 7)),
+        1e200 * RNG.normal(size=(300, 7)),
+        RNG.integers(0, 256, (300, 7)) / 255,
+        RNG.choice([-0.1, 0.1], (300, 7)),
+        np.zeros((300, 7)),
+    ],
+)
+def test_storage_keeps_the_values_and_is_a_copy(F):
+    given, x = F.copy(), np.arange(7.0)
+    instance = pickle.loads(pickle.dumps(gs.Instance(given, np.ones(300), PERCEPTRON)))
+    given[:] = 5
+    np.testing.assert_allclose(instance.F, F, rtol=1e-15)
+    np.testing.assert_allclose(instance.matrix.times(x), F @ x, rtol=1e-12, atol=1e-14)
+    assert not instance.F.flags.writeable
+
+
+def with_value(value):
+    F = COUNTS * 1.0
+    F[3, 2] = value
+    return F
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"F": with_value(np.nan)}, r"F\[3, 2\] is NaN"),
+        ({"F": with_value(-np.inf)}, r"F\[3, 2\] is infinite"),
+        ({"F": np.ma.masked_equal(COUNTS, 0)}, "F has masked entries"),
+        ({"F": COUNTS * 1j}, "F must hold real numbers"),
+        ({"F": sparse.csr_array(COUNTS)}, "F must be a dense array"),
+        ({"F": COUNTS[0]}, "F must be a non-empty array with 2 axes"),
+        ({"F": COUNTS.T}, "y has 12 labels, but F has 5 rows"),
+        ({"y": CLASSES + 1}, "y must be ±1, 0/1 or boolean"),
+        ({"y": ["cat"] * 12}, "y must hold real numbers"),
+        ({"teacher": np.ones(4)}, "teacher has 4 weights"),
+        ({"teacher": [1, 0, 1, 1, 0]}, r"teacher\[1\] is 0"),
+        ({"model": gs.priors.Binary()}, "model must be a Model"),
+        ({"F": pd.DataFrame(COUNTS), "y": pd.Series(CLASSES)[::-1]}, "different orders"),
+    ],
+)
+def test_bad_arrays_are_named(arguments, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        gs.Instance(**{"F": COUNTS, "y": CLASSES, "model": PERCEPTRON} | arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"alpha": 0.01}, "alpha=0.01 gives no examples"),
+        ({"alpha": np.nan}, "alpha must be finite"),
+        ({"n": 0}, "n must be at least 1"),
+        ({"matrix": "binary"}, "matrix must be one of"),
+        ({"n": 10**7}, r"needs 400,000.0 GB"),
+    ],
+)
+def test_bad_sizes_are_named(arguments, message):
+    with pytest.raises((ValueError, MemoryError), match=message):
+        PERCEPTRON.sample(**{"n": 10, "alpha": 1} | arguments)

@@ -1,0 +1,29 @@
+"""Imports run one way, as docs/architecture.md states."""
+
+import ast
+from pathlib import Path
+
+import glmsim
+
+ORDER = [
+    "checks", "description", "compiled", "model", "theory", "trajectory", "inference", "samplers",
+    "campaign", "diagnostics", "plot", "cli",
+]  # fmt: skip
+
+
+def imported_layers(parts, source):
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.ImportFrom):
+            base = list(parts[: -node.level] if node.level else ())
+            base += node.module.split(".") if node.module else []
+            paths = [[*base, alias.name] for alias in node.names]
+            yield from (path[1] for path in paths if path[0] == "glmsim" and path[1] in ORDER)
+
+
+def test_no_module_imports_from_a_later_layer():
+    root, found = Path(glmsim.__file__).parents[1], set()
+    for path in root.glob("glmsim/**/*.py"):
+        parts = path.relative_to(root).with_suffix("").parts
+        found |= {(parts[1], other) for other in imported_layers(parts, path.read_text("utf-8"))}
+    assert ("samplers", "model") in found
+    assert {pair for pair in found if ORDER.index(pair[1]) > ORDER.index(pair[0])} == set()
