@@ -79,6 +79,7 @@ def test_binary_weights_are_recovered_from_features_of_zero_and_one(n, density):
     result = gs.GAMP().run(gs.Instance(F, F @ x >= 0, model))
     assert result.status == "converged"
     np.testing.assert_allclose(result.estimate[0], x, atol=0.05)
+    assert result.leave_one_out_error[0, -1] < 0.005
     assert (F_new @ x == 0).mean() > 0.05
     probability = gs.predict(model, result, F_new).probability
     np.testing.assert_allclose(probability, F_new @ x >= 0, atol=0.01)
