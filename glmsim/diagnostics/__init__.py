@@ -10,7 +10,7 @@ from .averages import average, final, plateau
 from .equilibrium import equilibration
 from .recovery import recovery_probability, time_to_recovery
 from .relaxation import autocorrelation_time, relaxation_time
-from .replicas import replica_overlaps
+from .replicas import mean_replica_overlap, replica_overlaps
 from .runs import NotRecordedError
 from .table import Summary, summary
 from .thresholds import extrapolate, threshold
@@ -23,6 +23,7 @@ __all__ = [
     "equilibration",
     "extrapolate",
     "final",
+    "mean_replica_overlap",
     "plateau",
     "recovery_probability",
     "relaxation_time",

@@ -51,6 +51,15 @@ def replica_overlaps(
     return answer.assign(low=answer["low"].clip(min=0)).assign_coords(width=width)
 
 
+@per_algorithm
+def mean_replica_overlap(
+    runs: xr.Dataset, /, *, burn_in: float = 0.5, confidence: float = 0.95
+) -> xr.Dataset:
+    """The mean of P(q), as `average` gives it. See `replica_overlaps` for the arguments."""
+    overlaps = pair_overlaps(runs, burn_in).mean(["chain", "other_chain", "time"])
+    return mean_interval(overlaps, confidence)
+
+
 def _edges(overlaps: Array, bins: int) -> Array:
     """Equal bins that each hold a whole number of the values that an overlap can take.
 

@@ -37,8 +37,10 @@ def by_algorithm(results: Results) -> dict[str, xr.Dataset]:
     if isinstance(results, xr.DataTree):
         nodes = [results] if results.data_vars else results.children.values()
         return {node.name or "run": node.to_dataset() for node in nodes}
-    if isinstance(results, Mapping) and all(isinstance(r, xr.Dataset) for r in results.values()):
-        return {str(name): runs for name, runs in results.items()}
+    if isinstance(results, Mapping):
+        named = {str(name): runs for name, runs in results.items() if isinstance(runs, xr.Dataset)}
+        if len(named) == len(results):
+            return named
     raise TypeError(
         "results must be a trajectory, a dict of trajectories or a campaign from gs.load(path), "
         f"not {type(results).__name__}"

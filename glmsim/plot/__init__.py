@@ -8,6 +8,7 @@ from .dynamics import (
     autocorrelation_time,
     correlation,
     equilibration,
+    mean_replica_overlap,
     relaxation_time,
     replica_overlaps,
 )
@@ -21,6 +22,7 @@ from .outcomes import (
     threshold,
     time_to_recovery,
 )
+from .panels import panels, share_legend
 from .phase_diagram import phase_diagram
 from .standard import standard_figures
 from .trajectories import overlap_vs_time, traces
@@ -32,14 +34,17 @@ __all__ = [
     "final",
     "free_entropy",
     "generalisation_error",
+    "mean_replica_overlap",
     "overlap_vs_alpha",
     "overlap_vs_time",
+    "panels",
     "phase_diagram",
     "plateau",
     "recovery_map",
     "recovery_probability",
     "relaxation_time",
     "replica_overlaps",
+    "share_legend",
     "standard_figures",
     "threshold",
     "time_to_recovery",

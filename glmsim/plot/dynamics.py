@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from .. import diagnostics
 from ..diagnostics.equilibrium import MOST_MEMORY, judge, with_spread
 from ..diagnostics.runs import Results
-from . import style
+from ..model import Model
+from . import predictions, style
 from .estimates import draw_estimates
 from .selection import Names
 
@@ -34,17 +35,20 @@ def relaxation_time(
     against: str = "temperature",
     *,
     limit: float | xr.DataArray | None = None,
+    model: Model | None = None,
     ax: Axes | None = None,
     algorithms: Names = None,
     **where: Any,
 ) -> Axes:
     """`diagnostics.relaxation_time` against a dimension, which may be ``"waiting_time"``.
 
-    The other arguments are those of `overlap_vs_time`.
+    Against T it marks the glass temperature. The other arguments are those of `overlap_vs_time`.
     """
     measure = partial(diagnostics.relaxation_time, limit=limit)
     quantity = "relaxation time (sweeps)"
-    ax, _ = draw_estimates(results, measure, against, quantity, ax, algorithms, where)
+    ax, curves = draw_estimates(results, measure, against, quantity, ax, algorithms, where)
+    if against == "temperature":
+        predictions.draw_glass_temperature(ax, curves, model)
     style.logarithmic_y(ax)
     return style.legend(ax)
 
@@ -73,17 +77,40 @@ def replica_overlaps(
     results: Results,
     *,
     bins: int = 15,
+    model: Model | None = None,
     ax: Axes | None = None,
     algorithms: Names = None,
     **where: Any,
 ) -> Axes:
     """P(q), the density of the overlap between two chains, in at most `bins` bins a curve.
 
-    The other arguments are those of `overlap_vs_time`.
+    Dotted lines mark the thermal state's q. The other arguments are those of `overlap_vs_time`.
     """
     measure = partial(diagnostics.replica_overlaps, bins=bins)
-    ax, _ = draw_estimates(results, measure, "q", "density P(q)", ax, algorithms, where)
+    ax, curves = draw_estimates(results, measure, "q", "density P(q)", ax, algorithms, where)
+    predictions.draw_replica_overlaps(ax, curves, model)
     ax.set_ylim(bottom=0)
+    return style.legend(ax)
+
+
+def mean_replica_overlap(
+    results: Results,
+    against: str = "temperature",
+    *,
+    model: Model | None = None,
+    ax: Axes | None = None,
+    algorithms: Names = None,
+    **where: Any,
+) -> Axes:
+    """`diagnostics.mean_replica_overlap` against a dimension, with the thermal state's q.
+
+    The other arguments are those of `overlap_vs_time`.
+    """
+    measure, quantity = diagnostics.mean_replica_overlap, style.axis_label("q")
+    ax, curves = draw_estimates(results, measure, against, quantity, ax, algorithms, where)
+    predictions.draw_mean_replica_overlaps(ax, curves, model, against)
+    if against == "temperature":
+        predictions.draw_glass_temperature(ax, curves, model)
     return style.legend(ax)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.transforms import ScaledTranslation
 from numpy.typing import NDArray
 
 from ..diagnostics.runs import NotRecordedError, Results
@@ -13,7 +14,8 @@ from . import style
 from .selection import Curve, Measure, Names, select
 
 _LOGARITHMIC = ("budget", "lag", "n", "sweeps", "time", "waiting_time")
-_ARROW: dict[str, Any] = {"markersize": 11, "markeredgewidth": 0.4, "ls": "none"}
+_ARROW: dict[str, Any] = {"markersize": 9, "markeredgewidth": 0.1, "ls": "none"}
+_ARROW_SPREAD = 0.16  # inches
 
 
 def draw_estimates(
@@ -37,9 +39,9 @@ def draw_estimates(
     ax = style.axes(ax)
     if against in _LOGARITHMIC:
         style.logarithmic_x(ax, np.concatenate([np.ravel(x) for x in positions]))
-    for curve in curves:
+    for index, curve in enumerate(curves):
         if against in curve.data.coords:
-            _draw_points(ax, curve, against)
+            _draw_points(ax, curve, against, place=(index + 0.5) / len(curves) - 0.5)
         elif np.isfinite(value := float(curve.data["value"])):
             # An algorithm without this parameter is a level to compare the others with.
             ax.axhline(value, color=curve.look.colour, linestyle="--", label=curve.label)
@@ -53,7 +55,8 @@ def draw_estimates(
     return ax, curves
 
 
-def _draw_points(ax: Axes, curve: Curve, against: str) -> None:
+def _draw_points(ax: Axes, curve: Curve, against: str, place: float) -> None:
+    """Draw one curve. Its `place` among the others, from −½ to ½, keeps their arrows apart."""
     data = curve.data if against in curve.data.dims else curve.data.expand_dims(against)
     data = data.isel({against: data["value"].notnull().values})
     if data[against].dtype.kind in "iuf":
@@ -71,7 +74,7 @@ def _draw_points(ax: Axes, curve: Curve, against: str) -> None:
         ax.fill_between(x, data["low"], data["high"], color=curve.look.colour, alpha=0.18, lw=0)
     else:
         _draw_intervals(ax, x, data, curve.look.colour)
-        _draw_arrows(ax, x, data, curve.look.colour)
+        _draw_arrows(ax, x, data, curve.look.colour, shift=place * _ARROW_SPREAD)
 
 
 def _draw_intervals(ax: Axes, x: NDArray[Any], data: xr.Dataset, colour: str) -> None:
@@ -91,7 +94,7 @@ def _draw_intervals(ax: Axes, x: NDArray[Any], data: xr.Dataset, colour: str) ->
                 ax.annotate("", edge, (position, middle), place, "data", arrowprops=stroke)
 
 
-def _draw_arrows(ax: Axes, x: NDArray[Any], data: xr.Dataset, colour: str) -> None:
+def _draw_arrows(ax: Axes, x: NDArray[Any], data: xr.Dataset, colour: str, shift: float) -> None:
     """Infinite values: an arrow at the budget that they exceed, or else at the edge of the axes."""
     for beyond, edge, arrow in ((np.inf, 0.97, "$↑$"), (-np.inf, 0.03, "$↓$")):
         there = data["value"].values == beyond
@@ -100,4 +103,7 @@ def _draw_arrows(ax: Axes, x: NDArray[Any], data: xr.Dataset, colour: str) -> No
         heights, place = np.full(x.size, edge), ax.get_xaxis_transform()
         if "budget" in data.data_vars:
             heights, place = data["budget"].values, ax.transData
-        ax.plot(x[there], heights[there], transform=place, color=colour, marker=arrow, **_ARROW)
+        look: dict[str, Any] = {"color": colour, "marker": arrow, "clip_on": False} | _ARROW
+        (arrows,) = ax.plot(x[there], heights[there], transform=place, **look)
+        # Shifted only now, since a shifted line would not count towards the limits.
+        arrows.set_transform(place + ScaledTranslation(shift, 0, ax.figure.dpi_scale_trans))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.text import Annotation
 
 from .. import diagnostics
 from ..diagnostics.recovery import Budget
@@ -31,7 +32,7 @@ def final(
     """
     measure = partial(diagnostics.final, variable=variable)
     ax, curves = draw_estimates(results, measure, against, "", ax, algorithms, where)
-    ax.set_ylabel("final " + style.quantity_label(variable, curves[0].runs.attrs))
+    ax.set_ylabel(style.quantity_label(variable, curves[0].runs.attrs, "final"))
     return style.legend(ax)
 
 
@@ -48,7 +49,7 @@ def overlap_vs_alpha(
     The arguments are those of `overlap_vs_time`.
     """
     ax, curves = draw_estimates(results, diagnostics.final, "alpha", "", ax, algorithms, where)
-    ax.set_ylabel("final " + style.quantity_label("overlap", curves[0].runs.attrs))
+    ax.set_ylabel(style.quantity_label("overlap", curves[0].runs.attrs, "final"))
     predictions.draw_branches(ax, predictions.models_of(curves, model))
     predictions.draw_thresholds(ax, curves, model)
     return style.legend(ax)
@@ -68,8 +69,10 @@ def plateau(
     The other arguments are those of `overlap_vs_time`.
     """
     ax, curves = draw_estimates(results, diagnostics.plateau, against, "", ax, algorithms, where)
-    ax.set_ylabel("plateau " + style.quantity_label("overlap", curves[0].runs.attrs))
+    ax.set_ylabel(style.quantity_label("overlap", curves[0].runs.attrs, "plateau"))
     predictions.draw_plateaus(ax, curves, model, against)
+    if against == "temperature":
+        predictions.draw_glass_temperature(ax, curves, model)
     return style.legend(ax)
 
 
@@ -170,11 +173,16 @@ def recovery_map(
         labels = [curve.label for curve in curves]
         raise ValueError(f"a map shows one of {labels}: choose it with algorithms=, n= and so on")
     ax, data = style.axes(ax), curves[0].data
+    ax.grid(False)
     across, up, value = (np.ravel(v) for v in xr.broadcast(data[x], data[y], data["value"]))
     dots = ax.scatter(across, up, 45, value, cmap="Greys", vmin=0, vmax=1, zorder=5)
     dots.set_edgecolor(style.INK)
+    if any(isinstance(text, Annotation) for text in ax.texts):
+        # A phase diagram names its thresholds along the top, so the dots stay below that strip.
+        ax.update_datalim([(across[0], 1.12 * up.max())])
+        ax.autoscale_view()
     bar = ax.figure.colorbar(dots, ax=ax, fraction=0.05, pad=0.02)
-    bar.set_label(f"{curves[0].label}: probability of finding the teacher")
+    bar.set_label("probability of finding the teacher")
     ax.set(xlabel=style.axis_label(x), ylabel=style.axis_label(y))
-    style.caption(ax, caption)
+    style.caption(ax, f"{curves[0].label}, {caption}")
     return ax

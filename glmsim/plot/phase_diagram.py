@@ -97,7 +97,7 @@ def _frame(ax: Axes, layout: _Layout) -> None:
 def _coexistence(ax: Axes, diagram: thermal.PhaseDiagram, layout: _Layout) -> None:
     """Draw the first-order transition, its spinodals and the regions that they bound."""
     transition, spinodal, heights = diagram.transition, diagram.spinodal, layout.heights
-    _shade(ax, transition, spinodal, facecolor=style.ORANGE, alpha=0.3)
+    _shade(ax, transition, spinodal, facecolor=style.ORANGE, alpha=0.3, label="metastable")
     _line(ax, transition, "transition", heights["transition"])
     _line(ax, spinodal, "spinodal", heights["spinodal"], side=-1)
     if diagram.good_spinodal is not None and diagram.critical_point is not None:
@@ -114,14 +114,16 @@ def _coexistence(ax: Axes, diagram: thermal.PhaseDiagram, layout: _Layout) -> No
 def _glass(ax: Axes, diagram: thermal.PhaseDiagram, layout: _Layout) -> None:
     """Draw the two glass lines and the regions below them."""
     frozen, dynamical = diagram.zero_entropy, diagram.dynamical
-    _shade(ax, frozen, diagram.spinodal, facecolor=style.GREY, alpha=0.3)
+    _shade(ax, frozen, diagram.spinodal, facecolor=style.GREY, alpha=0.3, label="negative entropy")
     _line(ax, frozen, "zero entropy")
     _band(ax, "negative entropy", frozen, diagram.spinodal, 0.35 * frozen.temperature[-1])
     if dynamical is None:
         corner = (layout.right, 0.0)
         _text(ax, "chains freeze at every T as N grows", corner, (-3, 3), ha="right", va="bottom")
         return
-    _shade(ax, dynamical, diagram.spinodal, fill=False, hatch="///", edgecolor="#c4c4c4")
+    _shade(
+        ax, dynamical, diagram.spinodal, fill=False, hatch="///", edgecolor="#c4c4c4", label="glass"
+    )
     _line(ax, dynamical, "dynamical transition", float(dynamical.temperature_at(1.19)))
     _region(ax, "glass", (1.12, 0.35 * float(dynamical.temperature_at(1.12))))
 

@@ -1,6 +1,7 @@
 """Large-N theory, drawn over measurements wherever it applies to them."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from matplotlib.patheffects import withStroke
 from .. import theory
 from ..campaign import stored_model
 from ..model import Model
-from ..theory.thermal import covers
+from ..theory.thermal import annealing_threshold, covers, spinodal_alpha
 from . import style
 from .selection import Curve, settings, temperatures
 
@@ -23,12 +24,15 @@ _ON_TOP: dict[str, Any] = {
     "zorder": 4,
     "path_effects": [withStroke(linewidth=2.2, foreground="white")],
 }
+_MARK: dict[str, Any] = {"color": style.GREY, "linewidth": 1, "zorder": 1}
 _PLATEAU = "predicted plateau"
+_REPLICA_OVERLAP = "predicted q"
 _THRESHOLDS: dict[str, tuple[str, Any]] = {
     "information": ("information threshold", (0, (1, 1.5))),
     "stability": ("stability threshold", (0, (3, 1.5, 1, 1.5, 1, 1.5))),
     "algorithmic": ("GAMP threshold", (0, (6, 2))),
     "annealing": ("slow-annealing threshold", (0, (6, 2, 1, 2))),
+    "spinodal": ("spinodal at the chain's T", (0, (2.5, 2.5))),
 }
 
 
@@ -74,13 +78,31 @@ def draw_over_time(ax: Axes, curves: list[Curve], given: Model | None) -> None:
 
 def draw_plateaus(ax: Axes, curves: list[Curve], given: Model | None, against: str) -> None:
     """The predicted plateau at each measured point."""
+    _draw_levels(ax, curves, given, against, _plateau, _PLATEAU)
+
+
+def draw_mean_replica_overlaps(
+    ax: Axes, curves: list[Curve], given: Model | None, against: str
+) -> None:
+    """The predicted q at each measured point."""
+    _draw_levels(ax, curves, given, against, _replica_overlap, _REPLICA_OVERLAP)
+
+
+def _draw_levels(
+    ax: Axes,
+    curves: list[Curve],
+    given: Model | None,
+    against: str,
+    predict: Callable[[xr.Dataset, Model | None], float],
+    label: str,
+) -> None:
     for curve in curves:
         if against in curve.runs.dims and curve.runs[against].dtype.kind in "iuf":
             runs = curve.runs.sortby(against)
             cells = [runs.isel({against: index}) for index in range(runs.sizes[against])]
-            levels = [_plateau(cell, model_of(cell, given)) for cell in cells]
+            levels = [predict(cell, model_of(cell, given)) for cell in cells]
             if np.isfinite(levels).any():
-                ax.plot(runs[against], levels, "_:", lw=1, ms=11, label=_PLATEAU, **_ON_TOP)
+                ax.plot(runs[against], levels, ".:", lw=1.2, ms=3, label=label, **_ON_TOP)
 
 
 def draw_branches(ax: Axes, models: list[Model]) -> None:
@@ -104,30 +126,63 @@ def draw_thresholds(
 ) -> None:
     """A line at each threshold in α that lies on the axes, or near enough to widen them."""
     low, high = ax.get_ylim() if horizontal else ax.get_xlim()
-    reach = high - low if horizontal else 0.0
-    found: dict[tuple[str, float], None] = {}
+    reach = (high - low) / 2 if horizontal else 0.0
+    found: dict[tuple[str, Any], None] = {}
     for curve in curves:
         if model := model_of(curve.runs, given):
-            loss = (
-                _setting(curve.runs, "loss")
-                if curve.runs.attrs.get("algorithm") == "Annealing"
-                else None
-            )
-            found |= dict.fromkeys(_thresholds(model, loss))
+            alphas = _bayes_thresholds(model) | _sampler_thresholds(curve.runs, model)
+            found |= dict.fromkeys(item for item in alphas.items() if item[1] is not None)
     for name, alpha in sorted(found, key=lambda item: item[1]):
         if low - reach <= alpha <= high + reach:
             words, dashes = _THRESHOLDS[name]
-            look = {"color": style.GREY, "linewidth": 1, "linestyle": dashes, "zorder": 1}
-            (ax.axhline if horizontal else ax.axvline)(alpha, label=f"{words}, {alpha:.3f}", **look)
+            line = ax.axhline if horizontal else ax.axvline
+            line(alpha, label=f"{words}, {alpha:.3f}", linestyle=dashes, **_MARK)
+
+
+def draw_glass_temperature(ax: Axes, curves: list[Curve], given: Model | None) -> None:
+    """A vertical line at the dynamical glass temperature of each α and loss."""
+    cases = dict.fromkeys(
+        (
+            model_of(curve.runs, given),
+            settings(curve.runs).get("alpha"),
+            _setting(curve.runs, "loss"),
+        )
+        for curve in curves
+    )
+    for model, alpha, loss in cases:
+        if model and alpha and loss and covers(model, loss):
+            glass = theory.glass_temperature(model, alpha, loss)
+            if glass is not None and np.isfinite(glass):
+                ax.axvline(glass, label=f"glass temperature, {glass:.3g}", ls="--", **_MARK)
+
+
+def draw_replica_overlaps(ax: Axes, curves: list[Curve], given: Model | None) -> None:
+    """A vertical line at the predicted q of each curve, in its colour."""
+    dotted: dict[str, Any] = {"linestyle": ":", "linewidth": 1.3}
+    levels = [_replica_overlap(curve.runs, model_of(curve.runs, given)) for curve in curves]
+    for curve, level in zip(curves, levels, strict=True):
+        if np.isfinite(level):
+            ax.axvline(level, color=curve.look.colour, **dotted)
+    if np.isfinite(levels).any():
+        ax.plot([], [], color=style.GREY, label=_REPLICA_OVERLAP, **dotted)
 
 
 @functools.lru_cache(maxsize=32)
-def _thresholds(model: Model, annealed_loss: str | None) -> tuple[tuple[str, float], ...]:
+def _bayes_thresholds(model: Model) -> dict[str, float | None]:
     bayes = theory.thresholds(model)
-    alphas = {name: getattr(bayes, name, None) for name in _THRESHOLDS}
-    if annealed_loss is not None and covers(model, annealed_loss):
-        alphas["annealing"] = theory.phase_diagram(model, annealed_loss).annealing_threshold
-    return tuple((name, alpha) for name, alpha in alphas.items() if alpha is not None)
+    return {name: getattr(bayes, name, None) for name in _THRESHOLDS}
+
+
+def _sampler_thresholds(runs: xr.Dataset, model: Model) -> dict[str, float | None]:
+    """The α above which the thermal theory expects this sampler to find the teacher."""
+    loss = _setting(runs, "loss")
+    if loss is None or not covers(model, loss):
+        return {}
+    if runs.attrs.get("algorithm") == "Annealing":
+        return {"annealing": annealing_threshold(model, loss)}
+    if temperature := _fixed_temperature(runs):
+        return {"spinodal": spinodal_alpha(model, temperature, loss)}
+    return {}
 
 
 def _draw_state_evolution(ax: Axes, curve: Curve, model: Model, alpha: float) -> None:
@@ -152,18 +207,33 @@ def _setting(runs: xr.Dataset, name: str) -> Any:
     return settings(runs).get(name, runs.attrs.get(name))
 
 
-def _plateau(runs: xr.Dataset, model: Model | None) -> float:
-    """The overlap at which a plain chain at a fixed temperature stalls, or NaN if none is known."""
-    alpha, loss, ends = settings(runs).get("alpha"), _setting(runs, "loss"), temperatures(runs)
+def _fixed_temperature(runs: xr.Dataset) -> float | None:
+    """The temperature of plain chains that all share one."""
     plain_chain = runs.attrs.get("algorithm") in ("Metropolis", "Gibbs")
-    if model is None or alpha is None or loss is None or ends is None or not plain_chain:
-        return np.nan
-    temperature = ends[0]
-    if loss == "likelihood" and temperature == 1:
-        return theory.fixed_point(model, alpha).overlap
-    if not covers(model, loss) or temperature == 0:
-        return np.nan
+    return ends[0] if plain_chain and (ends := temperatures(runs)) else None
+
+
+def _thermal_state(runs: xr.Dataset, model: Model | None) -> theory.thermal.ThermalState | None:
+    """The state in which a plain chain at a fixed temperature settles, if the theory has one."""
+    alpha, loss = settings(runs).get("alpha"), _setting(runs, "loss")
+    temperature = _fixed_temperature(runs)
+    if not (model and alpha and loss and temperature and covers(model, loss)):
+        return None
     state = theory.thermal_state(model, alpha, temperature, loss)
     if not state.exists:
         state = theory.thermal_state(model, alpha, temperature, loss, branch="good")
-    return state.overlap if state.physical else np.nan
+    return state if state.physical else None
+
+
+def _plateau(runs: xr.Dataset, model: Model | None) -> float:
+    """The overlap at which a plain chain at a fixed temperature stalls, or NaN if none is known."""
+    alpha = settings(runs).get("alpha")
+    if model and alpha and _setting(runs, "loss") == "likelihood" and _fixed_temperature(runs) == 1:
+        return theory.fixed_point(model, alpha).overlap
+    state = _thermal_state(runs, model)
+    return np.nan if state is None else state.overlap
+
+
+def _replica_overlap(runs: xr.Dataset, model: Model | None) -> float:
+    state = _thermal_state(runs, model)
+    return np.nan if state is None else state.replica_overlap

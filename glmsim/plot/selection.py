@@ -163,6 +163,9 @@ def _facts(runs: xr.Dataset, data: xr.Dataset, along: Sequence[str]) -> dict[str
     facts = {name: style.setting(name, value) for name, value in values.items()}
     if ends := temperatures(runs):
         facts["temperature"] = "T = " + " → ".join(dict.fromkeys(f"{t:.3g}" for t in ends))
+    if "rung_temperature" in runs:
+        rungs = recorded(runs, "rung_temperature")
+        facts["temperature"] = f"T = {float(rungs.min()):.3g} to {float(rungs.max()):.3g}"
     if "energy" in runs and "time" in runs["energy"].dims and not {"time", "budget"} & {*along}:
         lengths = end_time(recorded(runs, "energy"))
         if lengths.min() == lengths.max() and runs.attrs.get("time_unit") == "sweeps":

@@ -153,9 +153,11 @@ def axis_label(name: str) -> str:
     return _AXIS_LABELS.get(name, plain(name))
 
 
-def quantity_label(variable: str, attrs: Mapping[Any, Any]) -> str:
-    """The axis label of a variable of runs with these attributes."""
+def quantity_label(variable: str, attrs: Mapping[Any, Any], which: str = "") -> str:
+    """The axis label of a variable of runs with these attributes, after a word such as "final"."""
     label = axis_label(variable)
+    if which:
+        label = f"{which} {label.replace(' with the teacher', '')}"
     return label.replace("x·x*", "|x·x*|") if attrs.get("symmetric") else label
 
 
@@ -178,12 +180,16 @@ def setting(name: str, value: object) -> str:
 def caption(ax: Axes, text: str) -> None:
     """State what was run, above the axes. `ax.set_title(..., loc="left")` replaces it."""
     # Matplotlib wraps at the edge of the figure, which would run over a neighbouring panel.
+    # Panels all take the smaller size, so that neighbours match.
+    room, size = _letters_across(ax), "medium"
+    if len(text) > room or len(ax.figure.axes) > 1:
+        room, size = 1.3 * room, "small"
     lines = [""]
     for phrase in re.split(r"(?<=[,;] )", text):
-        if lines[-1] and len(lines[-1] + phrase) > _letters_across(ax):
+        if lines[-1] and len(lines[-1] + phrase) > room:
             lines.append("")
         lines[-1] += phrase
-    ax.set_title("\n".join(lines), loc="left", fontsize="medium", color=INK)
+    ax.set_title("\n".join(lines), loc="left", fontsize=size, color=INK)
 
 
 def legend(ax: Axes, loc: str = "best", title: str | None = None) -> Axes:

@@ -73,6 +73,10 @@ def test_replica_overlaps_have_the_binomial_mean_and_width(mixing):
     assert (weights * (answer.q - mean) ** 2).sum() == pytest.approx((1 - 0.36**2) / 300, rel=0.35)
 
 
+def test_the_mean_replica_overlap_leaves_out_a_chain_with_itself(mixing):
+    assert diagnostics.mean_replica_overlap(mixing).value == pytest.approx(0.36, abs=0.02)
+
+
 def test_bins_draw_no_comb_on_the_lattice_of_binary_overlaps():
     lattice = np.broadcast_to(np.arange(-45, 45) * 2 / 301, (2, 2, 90)).astype(np.float32)
     flat = runs(("chain", "other_chain", "time"), chain_overlap=lattice)

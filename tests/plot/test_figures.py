@@ -166,6 +166,40 @@ def test_plateaus_are_drawn_with_their_prediction(results, ax):
     assert predicted == pytest.approx([0.53931602, 0.42905553], abs=1e-4)
 
 
+def test_chain_overlaps_are_drawn_with_the_predicted_q_and_the_glass(results, ax):
+    plot.mean_replica_overlap(results, n=81, alpha=1, ax=ax)
+    assert line(ax, "predicted q").get_ydata() == pytest.approx([0.519665, 0.343372], abs=1e-4)
+    assert line(ax, "glass temperature").get_xdata()[0] == pytest.approx(0.04328, abs=1e-5)
+    ax.clear()
+    plot.replica_overlaps(results, n=81, alpha=1, temperature=0.3, ax=ax)
+    assert ax.lines[1].get_xdata()[0] == pytest.approx(0.343372, abs=1e-4)
+
+
+def test_each_sampler_brings_the_threshold_that_the_theory_has_for_it(results, ax):
+    plot.recovery_probability(results, n=81, ax=ax)
+    assert line(ax, "slow-annealing").get_xdata()[0] == pytest.approx(1.5662784, abs=1e-5)
+    # The chain at T = 0.3 is above the critical point, and has no spinodal.
+    spinodals = [one.get_xdata()[0] for one in ax.lines if "spinodal" in one.get_label()]
+    assert spinodals == pytest.approx([1.5385079], abs=1e-5)
+
+
+def test_tempering_is_labelled_with_its_whole_ladder(ax):
+    run = gs.ParallelTempering(20, [0.1, 0.2, 0.4]).run(MODEL.sample(31, 1.5, seed=0), seed=0)
+    assert "T = 0.1 to 0.4" in plot.traces(run, ax=ax).get_title("left")
+
+
+def test_panels_share_one_legend_that_keeps_every_colour(results):
+    figure, axes = plot.panels(1, 3)
+    for ax, name in zip(axes, ("gamp", "gamp", "annealing"), strict=True):
+        plot.final(results[name], ax=ax)
+    plot.share_legend(figure)
+    assert [ax.texts[0].get_text() for ax in axes] == ["a", "b", "c"]
+    assert not any(ax.get_legend() for ax in axes)
+    assert [text.get_text() for text in figure.legends[0].texts] == ["N = 41", "N = 81"] * 2
+    with pytest.raises(ValueError, match="rows"):
+        plot.panels(6, 6)
+
+
 def test_only_failed_verdicts_are_ringed(ax):
     rng = np.random.default_rng(0)
     chains = [spin_chains(rng, rate, chains=2, n=100) for rate in (0.001, 0.2)]

@@ -58,6 +58,15 @@ def test_the_window_widens_only_for_measurements_outside_it():
     assert 2 < ax.get_ylim()[1] < 2.5
 
 
+def test_measurements_stay_clear_of_the_names_of_the_thresholds():
+    ax = draw("hinge")
+    dims = ("alpha", "temperature", "instance", "chain")
+    runs = synthetic.recoveries(np.ones((1, 1, 3, 1)), 2, dims, alpha=[1.45], temperature=[0.235])
+    gs.plot.recovery_map(runs, ax=ax).figure.draw_without_rendering()
+    name = next(text for text in ax.texts if text.get_text().startswith("GAMP"))
+    assert ax.transData.transform((1.45, 0.235))[1] + 5 < name.get_window_extent().y0
+
+
 def test_without_names_the_lines_go_in_a_legend():
     ax = Figure().add_subplot()
     note = ax.text(1.5, 0.1, "mine")

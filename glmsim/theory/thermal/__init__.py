@@ -1,6 +1,6 @@
 """The finite-temperature replica theory of the binary perceptron."""
 
-from .diagram import PhaseDiagram, phase_diagram
+from .diagram import PhaseDiagram, annealing_threshold, phase_diagram, spinodal_alpha
 from .line import Line, Point
 from .scope import covers
 from .state import ThermalState, glass_temperature, thermal_state
@@ -10,8 +10,10 @@ __all__ = [
     "PhaseDiagram",
     "Point",
     "ThermalState",
+    "annealing_threshold",
     "covers",
     "glass_temperature",
     "phase_diagram",
+    "spinodal_alpha",
     "thermal_state",
 ]

@@ -81,6 +81,22 @@ def phase_diagram(
     return _diagram(name, top if critical is None else critical.temperature)
 
 
+def annealing_threshold(model: Model, loss: str | None = None) -> float | None:
+    """Return `PhaseDiagram.annealing_threshold` alone, which is far quicker than the diagram."""
+    rule = LOSSES[checked_loss(model, loss)]
+    return glass.dynamical_tip(rule).alpha if rule.degree else None
+
+
+def spinodal_alpha(model: Model, temperature: float, loss: str | None = None) -> float | None:
+    """Return the α at which the poor state ends, or None above the critical temperature."""
+    rule = LOSSES[checked_loss(model, loss)]
+    temperature = checks.number("temperature", temperature, above=0, at_most=LARGEST)
+    critical = critical_point(rule)
+    if critical is not None and temperature >= critical.temperature:
+        return None
+    return Isotherm(rule, temperature).spinodal.alpha
+
+
 @lru_cache(maxsize=8)
 def _diagram(name: str, top: float) -> PhaseDiagram:
     loss = LOSSES[name]

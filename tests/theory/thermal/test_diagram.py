@@ -111,3 +111,14 @@ def test_hot_step_lines_reach_the_known_limit():
 def test_a_caller_cannot_spoil_the_next_diagram():
     with pytest.raises(ValueError, match="read-only"):
         phase_diagram(MODEL, "step").spinodal.alpha[0] = 0
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_single_thresholds_match_the_reference(reference, loss):
+    known, thermal = reference["finite_temperature"][loss], gs.theory.thermal
+    tip = known.get("dynamical_largest_alpha", {}).get("alpha")
+    assert thermal.annealing_threshold(MODEL, loss) == pytest.approx(tip, abs=1e-5)
+    for row in known["spinodal"]:
+        alpha = thermal.spinodal_alpha(MODEL, row["temperature"], loss)
+        assert alpha == pytest.approx(row["alpha"], abs=1e-5)
+    assert (thermal.spinodal_alpha(MODEL, 0.21, loss) is None) == (loss != "step")
