@@ -25,7 +25,7 @@ def _shortened(series: list[float], terms: int, low: float, high: float) -> tupl
     expansion = Polynomial(series).convert([low, high], Chebyshev)
     expansion.coef[:terms] = 0
     excess = expansion.convert(kind=Polynomial).coef
-    return tuple(float(a - b) for a, b in zip(series[:terms], excess, strict=False))
+    return tuple((np.array(series[:terms]) - excess[:terms]).astype(float).tolist())
 
 
 _EXP = _shortened([1 / math.factorial(k) for k in range(15)], 12, -0.35, 0.35)

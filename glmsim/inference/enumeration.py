@@ -12,6 +12,7 @@ from ..compiled.jit import Formula, kernel, specialised
 from ..compiled.threads import thread_map
 from ..model import Instance, losses
 from ..model.channels import Channel
+from ..model.matrix import TIE, snapped_sum
 from ..trajectory import check_instance
 from .features import examples
 from .passes import Array
@@ -183,7 +184,7 @@ def _add_losses(loss: Formula) -> Callable[..., None]:
             for tail in range(len(tails)):
                 label, rest, row, sums = y[mu], tails[tail, mu], energies[tail], heads[mu]
                 for head in range(row.size):
-                    row[head] += loss(channel, label, scale * (sums[head] + rest))
+                    row[head] += loss(channel, label, scale * snapped_sum(sums[head], rest, TIE))
 
     return add_losses
 

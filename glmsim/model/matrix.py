@@ -13,11 +13,14 @@ from numpy.typing import NDArray
 
 from .. import checks
 from ..compiled import random
-from ..compiled.jit import kernel, summation
+from ..compiled.jit import formula, kernel, summation
 from ..compiled.threads import thread_map
 from ..compiled.vectors import BIT_LANES, aligned_zeros, padded, unpack_signs
 
 Columns = NDArray[Any]
+
+#: Terms that cancel to within this share of their size sum to 0.
+TIE = 1e-11
 
 _BLOCK = 2**20  # entries handled at a time, which bounds temporary arrays
 _LARGEST_MULTIPLE = 2**12
@@ -58,7 +61,7 @@ class Matrix:
         squares = np.full(self.n, float(self.m))
         if not self.packed:
             _sum_squares(self.columns, squares)
-        return self.scale * np.sqrt(squares)
+        return np.asarray(self.scale * np.sqrt(squares))
 
     @cached_property
     def grid(self) -> float | None:
@@ -169,6 +172,16 @@ def _compile_column(columns: Any, site: Any, scratch: Any) -> Any:
     return unpacked if columns.dtype == types.uint64 else stored
 
 
+@formula
+def snapped_sum(first: float, second: float, tolerance: float) -> float:
+    """Return the sum, or 0 if it cancels to within `tolerance` times the second term.
+
+    Rounding must not decide the side of a margin that is really 0, where the label is +1.
+    """
+    total = first + second
+    return 0.0 if tolerance and abs(total) <= tolerance * abs(second) else total
+
+
 @kernel
 def _add_columns(
     columns: Columns, weights: NDArray[Any], total: NDArray[Any], scratch: NDArray[np.float32]
@@ -176,7 +189,7 @@ def _add_columns(
     for site in range(weights.size):
         entries, weight = column(columns, site, scratch), weights[site]
         for mu in range(total.size):
-            total[mu] += weight * entries[mu]
+            total[mu] = snapped_sum(total[mu], weight * entries[mu], TIE)
 
 
 @summation

@@ -63,7 +63,7 @@ class Model(Description):
 
 def count_examples(n: int, alpha: float) -> int:
     """Return M, which is α N rounded, or raise if that is none."""
-    m = round(checks.number("alpha", alpha, above=0) * n)
+    m = round(checks.number("alpha", alpha, above=0, below=1e15) * n)
     if m < 1:
         raise ValueError(f"alpha={alpha:g} gives no examples at n={n}")
     return m

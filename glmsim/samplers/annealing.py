@@ -7,17 +7,21 @@ from typing import Any
 import numpy as np
 
 from .. import checks
-from ..model import Model
+from ..model import Instance, Model
+from ..model.channels import SignChannel
 from .chain import Floats, Integers
 from .sampler import Sampler
+from .scales import size_of_z, spread_of_loss
 
 # Stands for T = 0, so that a move which leaves the energy alone still heeds the prior and the rule.
 _COLDEST = 1e-100
 
-# First and last temperatures. For binary weights they bracket the range in which the perceptron
-# finds its teacher; continuous weights do not freeze, and go on to a nearly noiseless posterior.
-_BINARY_RANGES = {"step": (2.0, 0.4), "hinge": (0.15, 0.075), "squared_hinge": (0.05, 0.008)}
-_CONTINUOUS_RANGES = {"step": (1.0, 0.1), "hinge": (0.3, 0.003), "squared_hinge": (0.1, 1e-5)}
+# First and last temperatures where z is of size 1. The perceptron's bracket the narrow range in
+# which it finds its teacher. Continuous weights do not freeze, and go on to almost no noise.
+_PERCEPTRON_RANGES = {"step": (2.0, 0.4), "hinge": (0.15, 0.075), "squared_hinge": (0.05, 0.008)}
+_DISCRETE_RANGES = {"step": (2.0, 0.4), "hinge": (1.0, 0.075), "squared_hinge": (0.5, 0.008)}
+_CONTINUOUS_RANGES = {"step": (1.0, 0.1), "hinge": (1.0, 0.003), "squared_hinge": (0.5, 1e-5)}
+_POWER_OF_Z = {"step": 0, "hinge": 1, "squared_hinge": 2}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +37,8 @@ class Annealing(Sampler):
         temperatures, each held for an equal share of the run, or a function that gives the
         temperature for the share of the run that is done, from 0 to 1.
     initial_temperature, final_temperature
-        The defaults suit the loss and the prior. The likelihood ends at 1, the Bayes posterior.
+        The defaults suit the model, the loss and the scale of F. The likelihood ends at 1, the
+        Bayes posterior.
     rule
         ``"metropolis"`` or ``"gibbs"``.
 
@@ -65,8 +70,9 @@ class Annealing(Sampler):
                 continue
             if not isinstance(self.schedule, str):
                 raise ValueError(f"{name} has no use beside a schedule of your own; leave one out")
-            lowest = {"above" if self.schedule == "geometric" else "at_least": 0}
-            clean[name] = checks.number(name, value, **lowest)
+            clean[name] = checks.number(name, value, at_least=0)
+            if clean[name] == 0 and self.schedule == "geometric":
+                raise ValueError(f"{name} must be above 0 unless schedule='linear'")
         return clean
 
     @property
@@ -77,21 +83,28 @@ class Annealing(Sampler):
     def _gibbs(self) -> bool:
         return self.rule == "gibbs"
 
-    def _default_range(self, model: Model, loss: str) -> tuple[float, float]:
-        if loss == "likelihood":
-            return 3.0, 1.0
-        return (_BINARY_RANGES if model.prior.discrete else _CONTINUOUS_RANGES)[loss]
+    def _unit_ranges(self, model: Model) -> dict[str, tuple[float, float]]:
+        if not model.prior.discrete:
+            return _CONTINUOUS_RANGES
+        return _PERCEPTRON_RANGES if isinstance(model.channel, SignChannel) else _DISCRETE_RANGES
 
-    def _range(self, model: Model, loss: str) -> tuple[float, float]:
+    def _default_range(self, instance: Instance, loss: str) -> tuple[float, float]:
+        if loss == "likelihood":
+            return max(3.0, 4 * spread_of_loss(instance, loss)), 1.0
+        first, last = self._unit_ranges(instance.model)[loss]
+        unit = size_of_z(instance) ** _POWER_OF_Z[loss]
+        return unit * first, unit * last
+
+    def _range(self, instance: Instance, loss: str) -> tuple[float, float]:
         """Return the first and last temperatures. A default never turns cooling into heating."""
         first, last = self.initial_temperature, self.final_temperature
-        usual_first, usual_last = self._default_range(model, loss)
+        usual_first, usual_last = self._default_range(instance, loss)
         if first is None:
             first = max(usual_first, last or 0.0)
         return first, min(usual_last, first) if last is None else last
 
-    def _schedule(self, model: Model, loss: str) -> Callable[[Integers], Floats]:
-        schedule, (first, last) = self.schedule, self._range(model, loss)
+    def _schedule(self, instance: Instance, loss: str) -> Callable[[Integers], Floats]:
+        schedule, (first, last) = self.schedule, self._range(instance, loss)
         stages = np.array(schedule if isinstance(schedule, tuple) else ())
 
         def temperatures(sweeps: Integers) -> Floats:

@@ -8,11 +8,14 @@ from numpy.typing import NDArray
 from ..compiled.jit import Formula, formula, specialised, summation
 from ..compiled.random import Stream, uniform
 from ..model import Instance, losses
-from ..model.matrix import Columns, column
+from ..model.matrix import TIE, Columns, column, snapped_sum
 from ..trajectory import State
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+
+# The death of a small weight must still cancel the rounding that larger steps left behind.
+_SPARSE_TIE = 1e-7
 
 #: The counters of one chain. A state stores them as a row of int64.
 CLOCK = np.dtype(
@@ -83,28 +86,24 @@ class Mover(NamedTuple):
 def mover_for(instance: Instance, loss: str) -> Mover:
     """Return the formulas that try and make moves under `loss`."""
     prior = instance.model.prior
-    snapping = bool(prior.atoms) and not prior.binary
+    if prior.atoms and not prior.discrete:
+        tolerance = _SPARSE_TIE
+    else:
+        jumps = instance.model.channel.binary and loss in ("step", "likelihood")
+        tolerance = TIE if prior.discrete and jumps else 0.0
     term = losses.loss_formula(loss, instance.model.channel)
-    return Mover(_energy_after(term, snapping, instance.matrix.scale != 1), _move(snapping))
-
-
-@formula
-def _moved(margin: float, change: float, snapping: bool) -> float:
-    """Sparse weights can make a margin exactly 0, where the label is +1. With `snapping`, one that
-    cancels to within its accumulated rounding is set to 0."""
-    total = margin + change
-    return 0.0 if snapping and abs(total) <= 1e-7 * abs(change) else total
+    return Mover(_energy_after(term, tolerance, instance.matrix.scale != 1), _move(tolerance))
 
 
 @specialised
-def _energy_after(loss: Formula, snapping: bool, scaled: bool) -> Formula:
+def _energy_after(loss: Formula, tolerance: float, scaled: bool) -> Formula:
     @summation
     def energy_after(
         problem: Problem, site: int, step: float, margins: Floats, unpacked: Any
     ) -> float:
         entries, y, total = column(problem.columns, site, unpacked), problem.y, 0.0
         for mu in range(y.size):
-            z = _moved(margins[mu], step * entries[mu], snapping)
+            z = snapped_sum(margins[mu], step * entries[mu], tolerance)
             total += loss(problem.channel, y[mu], problem.scale * z if scaled else z)
         return total
 
@@ -112,12 +111,12 @@ def _energy_after(loss: Formula, snapping: bool, scaled: bool) -> Formula:
 
 
 @specialised
-def _move(snapping: bool) -> Formula:
+def _move(tolerance: float) -> Formula:
     @formula
     def move(problem: Problem, site: int, step: float, margins: Floats, unpacked: Any) -> None:
         entries = column(problem.columns, site, unpacked)
         for mu in range(problem.y.size):
-            margins[mu] = _moved(margins[mu], step * entries[mu], snapping)
+            margins[mu] = snapped_sum(margins[mu], step * entries[mu], tolerance)
 
     return move
 

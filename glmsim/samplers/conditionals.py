@@ -17,6 +17,7 @@ from ..model.matrix import column
 from ..trajectory import State
 from .chain import Floats, Integers, Problem, Walker, mover_for, pick_site
 from .pieces import Pieces, draw_from_pieces, truncated_normal
+from .scales import spread_of_loss
 from .screens import loss_is_of_sign
 
 
@@ -30,6 +31,7 @@ class DrawTools(NamedTuple):
     log_spike: float
     shape: tuple[float, float, float, float]  # the loss is s₀, plus s₁ + s₂ d + s₃ d² if violated
     hidden_noise: float  # the deviation of probit noise, or 0
+    coldest: float  # below this temperature, rounding in the energy would decide the draw
     sequential: bool
 
 
@@ -76,6 +78,7 @@ class Draws:
             math.log(spike) if spike else -math.inf,
             shape,
             math.sqrt(channel.noise) if conditional == "probit" else 0.0,
+            1e-12 * spread_of_loss(instance, loss),
             sequential,
         )
 
@@ -100,7 +103,11 @@ def _draw_sweep(energy_after: Formula, move: Formula, fill: Formula, from_zero: 
         problem: Problem, tools: DrawTools, walker: Walker, temperature: float
     ) -> tuple[int, int]:
         x, stream, pieces = walker.weights, walker.stream, tools.pieces
-        margins, unpacked, beta = walker.margins, walker.unpacked, 1 / temperature
+        margins, unpacked, beta = (
+            walker.margins,
+            walker.unpacked,
+            1 / max(temperature, tools.coldest),
+        )
         if tools.hidden_noise:
             _draw_hidden(problem, tools, walker)
         changed = 0

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .. import checks
-from ..model import Model
+from ..model import Instance, Model, losses
 from .sampler import Sampler
 
 
@@ -18,13 +18,21 @@ class _AtOneTemperature(Sampler):
             clean["temperature"] = checks.number("temperature", self.temperature, above=0)
         return clean
 
-    def _schedule(self, model: Model, loss: str) -> float:
+    def check(self, model: Model) -> None:
+        loss = losses.resolve(self.loss, model.channel)
         if self.temperature is None and loss != "likelihood":
             raise ValueError(
                 f"{type(self).__name__} needs a temperature with loss={loss!r}, whose posterior "
                 "is the limit T → 0; give one, or use Annealing"
             )
+        super().check(model)
+
+    def _schedule(self, instance: Instance, loss: str) -> float:
         return self.temperature or 1.0
+
+    @property
+    def _bayesian(self) -> bool:
+        return self.temperature in (None, 1)
 
 
 @dataclass(frozen=True)

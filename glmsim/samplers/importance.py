@@ -10,6 +10,7 @@ from ..model import Instance, losses
 from ..trajectory import check_instance
 from .annealing import Annealing
 from .fixed import Metropolis
+from .scales import spread_of_loss
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,12 @@ def annealed_free_entropy(
     states which annealing reaches. `temperature` and `loss` are as for `Metropolis`.
     """
     check_instance(instance)
+    loss = losses.resolve(loss, instance.model.channel)
+    if temperature is None and loss != "likelihood":
+        raise ValueError(f"annealed_free_entropy needs a temperature with loss={loss!r}")
     final = Metropolis(
         sweeps, temperature, loss=loss, chains=checks.count("chains", chains, at_least=2)
     )
-    final.check(instance.model)
     checks.fits_in_memory("This annealing run", 100 * final.sweeps * final.chains)
     beta = _inverse_temperatures(instance, final)
     # Tuning would make each move depend on the chain's past, and the weights biased.
@@ -81,9 +84,6 @@ def annealed_free_entropy(
 
 def _inverse_temperatures(instance: Instance, final: Metropolis) -> np.ndarray:
     """Step evenly in β while it is small against the loss of a random guess, then geometrically."""
-    model = instance.model
-    z = instance.matrix.times(model.prior.draw(np.random.default_rng(0), instance.n))
-    guess = losses.values(losses.resolve(final.loss, model.channel), model.channel, instance.y, z)
     beta = 1 / (final.temperature or 1.0)
-    span = math.log1p(beta * (float(guess[np.isfinite(guess)].std()) or 1.0))
+    span = math.log1p(beta * spread_of_loss(instance, str(final.loss)))
     return beta * np.expm1(np.linspace(0, span, final.sweeps + 1)) / math.expm1(span)

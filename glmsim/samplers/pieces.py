@@ -43,13 +43,14 @@ def draw_from_pieces(pieces: Pieces, count: int, log_spike: float, stream: Strea
             low, high = _standardised(pieces, k)
             mass[k] = math.exp(height) * _area_over_peak(low, high) / math.sqrt(a[k])
             total += mass[k]
-    point = uniform(stream) * total
+    point, chosen = uniform(stream) * total - math.exp(log_spike - highest), 0
+    if point < 0:
+        return 0.0
     for k in range(count):
-        point -= mass[k]
-        if point < 0:
-            low, high = _standardised(pieces, k)
-            return float(b[k] / a[k] + truncated_normal(low, high, stream) / math.sqrt(a[k]))
-    return 0.0
+        if point >= 0 and mass[k] > 0:
+            point, chosen = point - mass[k], k
+    low, high = _standardised(pieces, chosen)
+    return float(b[chosen] / a[chosen] + truncated_normal(low, high, stream) / math.sqrt(a[chosen]))
 
 
 @formula

@@ -7,10 +7,11 @@ import numpy as np
 
 from .. import checks
 from ..model import Model
+from ..model.channels import SignChannel
 from .annealing import Annealing
 from .chain import Floats
 
-_RANGES = {"step": (3.0, 0.4), "hinge": (0.35, 0.1), "squared_hinge": (0.07, 0.01)}
+_RANGES = {"step": (3.0, 0.4), "hinge": (0.17, 0.11), "squared_hinge": (0.07, 0.01)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,12 +30,15 @@ class ReplicatedAnnealing(Annealing):
         R.
     coupling
         γ.
+    order
+        Sequential by default, which gets about twice as far in a sweep.
 
     For the other parameters, see `Annealing` and `Sampler`.
     """
 
     replicas: int = 8
-    coupling: float = 0.6
+    coupling: float = 0.45
+    order: str = "sequential"
 
     def _checked(self) -> dict[str, Any]:
         return super()._checked() | {
@@ -50,8 +54,8 @@ class ReplicatedAnnealing(Annealing):
             )
         super().check(model)
 
-    def _default_range(self, model: Model, loss: str) -> tuple[float, float]:
-        return _RANGES.get(loss) or super()._default_range(model, loss)
+    def _unit_ranges(self, model: Model) -> dict[str, tuple[float, float]]:
+        return _RANGES if isinstance(model.channel, SignChannel) else super()._unit_ranges(model)
 
     @property
     def _ladder(self) -> Floats:

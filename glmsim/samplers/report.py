@@ -55,10 +55,7 @@ def variables(
         )
         coords |= {"waiting_time": list(timetable.waiting_times), "lag": timetable.lags}
     found["estimate"] = (("chain", "site"), estimate)
-    mean = np.where(stopped[:, None], estimate, _mean_after_burn_in(engine, state))
-    found["posterior_mean"] = (("chain", "site"), mean)
-    if (timetable.sample_times > timetable.discarded).any():
-        found["samples"] = (("chain", "sample", "site"), records.latest_samples(state, timetable))
+    found |= _averages(engine, state, estimate, stopped)
     found["status"] = ("chain", np.where(stopped, "recovered", "completed"))
     return found, coords
 
@@ -72,7 +69,23 @@ def _of_answer(values: NDArray[Any], answer: NDArray[np.int64]) -> NDArray[Any]:
     return values[:, :, 0]
 
 
-def _mean_after_burn_in(engine: Engine, state: State) -> Floats:
+def _averages(engine: Engine, state: State, estimate: Floats, stopped: Any) -> dict[str, Any]:
+    """Return the mean and the samples after the burn-in.
+
+    Weights from before a halt, or from other temperatures, do not describe where a chain ended.
+    Its last weights then stand in for them.
+    """
     timetable, totals = engine.timetable, state["totals"]
+    later = np.linspace(timetable.discarded, timetable.sweeps - 1, 101).astype(np.int64)
+    if np.ptp(engine.temperatures(later) / engine.temperatures(later[-1:])) > 1e-9:
+        return {"posterior_mean": (("chain", "site"), estimate)}
     before = totals[:, 2 if timetable.burn_in is None else 1]
-    return np.asarray((totals[:, 0] - before) / (timetable.sweeps - timetable.discarded))
+    mean = (totals[:, 0] - before) / (timetable.sweeps - timetable.discarded)
+    found: dict[str, Any] = {
+        "posterior_mean": (("chain", "site"), np.where(stopped[:, None], estimate, mean))
+    }
+    if (timetable.sample_times > timetable.discarded).any():
+        samples = records.latest_samples(state, timetable)
+        samples[stopped] = estimate[stopped, None]
+        found["samples"] = (("chain", "sample", "site"), samples)
+    return found

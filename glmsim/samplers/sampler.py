@@ -58,6 +58,7 @@ class Sampler(Description, ABC):
         sweeps tune.
     samples
         How many vectors of weights to keep, from the second half of the run, for `predict`.
+        A run that is still changing its temperature then keeps none.
     target
         The cosine with the teacher from which it counts as found.
     stop_at_recovery
@@ -72,7 +73,7 @@ class Sampler(Description, ABC):
     order: str = "random"
     record: int | None = None
     snapshots: bool = False
-    waiting_times: Sequence[int] = ()
+    waiting_times: Sequence[int] | None = ()
     burn_in: int | None = None
     samples: int = 16
     target: float = DEFAULT_TARGET
@@ -80,7 +81,9 @@ class Sampler(Description, ABC):
 
     def _checked(self) -> dict[str, Any]:
         sweeps = checks.count("sweeps", self.sweeps, at_most=MOST_SWEEPS)
-        waits = np.atleast_1d(np.array(self.waiting_times, object))
+        waits = np.atleast_1d(
+            np.array(() if self.waiting_times is None else self.waiting_times, object)
+        )
         clean = {
             "sweeps": sweeps,
             "chains": checks.count("chains", self.chains),
@@ -115,12 +118,14 @@ class Sampler(Description, ABC):
         """Raise if these settings do not suit `model`."""
         self.refuse_scans()
         loss = losses.resolve(self.loss, model.channel)
-        schedule = self._schedule(model, loss)
-        if self._gibbs and not (model.prior.binary or conditional_of(model, loss, schedule == 1)):
+        if self._gibbs and not (model.prior.binary or conditional_of(model, loss, self._bayesian)):
             raise ValueError(
                 f"the Gibbs rule has no exact draw for {model!r} with loss={loss!r} at this "
-                "temperature; use Metropolis, which samples the same distribution"
+                "temperature; use Metropolis (in Annealing, rule='metropolis'), which samples the "
+                "same distribution, or for linear labels loss='squared_hinge'"
             )
+        if self.stop_at_recovery and not model.channel.has_teacher:
+            raise ValueError(f"stop_at_recovery needs a teacher, which {model.channel!r} has not")
 
     def begin(self, instance: Instance, seed: checks.Seed = None) -> State:
         """Return the state at time 0."""
@@ -171,7 +176,9 @@ class Sampler(Description, ABC):
     def result_bytes(self, n: int) -> int:
         """Return about how large a trajectory on `n` weights is."""
         walkers = self._ladder.size
-        per_record = 3 + 4 * walkers + len(self.waiting_times) + self.snapshots * n * walkers
+        per_record = (
+            3 + 4 * walkers + len(self._timetable.waiting_times) + self.snapshots * n * walkers
+        )
         per_record += min(self.chains, records.COMPARED_CHAINS)
         per_chain = self._timetable.count_times() * per_record + (2 + self.samples // 2) * n
         return 8 * self.chains * per_chain
@@ -179,12 +186,17 @@ class Sampler(Description, ABC):
     # What a kind of sampler decides.
 
     @abstractmethod
-    def _schedule(self, model: Model, loss: str) -> Callable[[Integers], Floats] | float:
+    def _schedule(self, instance: Instance, loss: str) -> Callable[[Integers], Floats] | float:
         """Return the temperature, or the function that gives it for sweeps counted from 0."""
 
     @property
     def _steady(self) -> bool:
         return True
+
+    @property
+    def _bayesian(self) -> bool:
+        """Whether the temperature is 1 throughout."""
+        return False
 
     @property
     def _gibbs(self) -> bool:
@@ -209,25 +221,25 @@ class Sampler(Description, ABC):
 
     @property
     def _timetable(self) -> Timetable:
-        waits = tuple(self.waiting_times)
+        waits = tuple(self.waiting_times or ())
         return _shared_timetable(self.sweeps, self.record, waits, self.burn_in, self.samples)
 
     def _engine(self, instance: Instance) -> engine.Engine:
         model = instance.model
         loss = losses.resolve(self.loss, model.channel)
-        schedule = self._schedule(model, loss)
+        schedule = self._schedule(instance, loss)
         teacher = np.zeros(0) if instance.teacher is None else instance.teacher
         direction = teacher / (np.sqrt(np.square(teacher).sum()) or 1.0)
         rules = Rules(
             self._ladder, *self._interaction(), direction, self.target, model.symmetric,
             self.stop_at_recovery, -1 if self.burn_in is None else self.burn_in,
         )  # fmt: skip
-        moves = self._moves(instance, loss, bayesian=schedule == 1)
+        moves = self._moves(instance, loss)
         return engine.Engine(
             instance, loss, moves, rules, self._timetable, self.snapshots, schedule
         )
 
-    def _moves(self, instance: Instance, loss: str, bayesian: bool) -> Moves:
+    def _moves(self, instance: Instance, loss: str) -> Moves:
         sequential = self.order == "sequential"
         if instance.model.prior.binary:
             lone = self._ladder.size == 1
@@ -239,7 +251,7 @@ class Sampler(Description, ABC):
                 lone=lone,
                 steady=self._steady,
             )
-        if self._gibbs and (conditional := conditional_of(instance.model, loss, bayesian)):
+        if self._gibbs and (conditional := conditional_of(instance.model, loss, self._bayesian)):
             return Draws(instance, loss, conditional, sequential=sequential)
         tuning = _TUNING if self.burn_in is None else self.burn_in
         return Walks(instance, loss, sequential=sequential, tuning=tuning)

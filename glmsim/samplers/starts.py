@@ -42,8 +42,8 @@ def starting_weights(
     elif isinstance(start, tuple):
         rows = np.array(start)
     else:
-        rows = np.atleast_2d(start.run(instance, seed=seeds[0])["estimate"].values)
-        rows = rows if len(rows) == len(seeds) else rows[:1]
+        # A run for each chain, so that a random start leaves the chains independent.
+        rows = np.array([np.atleast_2d(start.run(instance, seed=s)["estimate"])[0] for s in seeds])
     if len(rows) not in (1, len(seeds)):
         raise ValueError(f"start has {len(rows)} rows of weights, but chains={len(seeds)}")
     if prior.discrete:

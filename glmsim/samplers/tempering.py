@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import checks
-from ..model import Model
+from ..model import Instance
 from ..trajectory import State
 from .chain import Floats
 from .engine import clocks
@@ -43,7 +43,7 @@ class ParallelTempering(Sampler):
             )
         return super()._checked() | {"temperatures": tuple(ladder.tolist())}
 
-    def _schedule(self, model: Model, loss: str) -> float:
+    def _schedule(self, instance: Instance, loss: str) -> float:
         return 1.0
 
     @property

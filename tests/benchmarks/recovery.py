@@ -2,7 +2,7 @@
 
     python tests/benchmarks/recovery.py
 
-It takes about ten minutes of one core, and resumes if it is stopped.
+It takes about four minutes of one core, and resumes if it is stopped.
 """
 
 from pathlib import Path
@@ -12,17 +12,6 @@ import glmsim as gs
 path = Path("results/replicas_against_gamp.h5")
 path.parent.mkdir(exist_ok=True)
 model = gs.Model(gs.priors.Binary(), gs.channels.Sign())
-algorithms = {
-    "GAMP": gs.GAMP(),
-    "defaults": gs.ReplicatedAnnealing(1000, stop_at_recovery=True),
-    "sequential, 16 replicas": gs.ReplicatedAnnealing(
-        500,
-        replicas=16,
-        order="sequential",
-        initial_temperature=0.3,
-        final_temperature=0.14,
-        stop_at_recovery=True,
-    ),
-}
-gs.Campaign(model, algorithms, n=2000, alpha=[1.55, 1.6], instances=100, seed=2027).run(path)
+algorithms = {"GAMP": gs.GAMP(), "replicas": gs.ReplicatedAnnealing(1000, stop_at_recovery=True)}
+gs.Campaign(model, algorithms, n=2000, alpha=[1.55, 1.6], instances=100, seed=2028).run(path)
 print(gs.diagnostics.summary(gs.load(path)))

@@ -108,7 +108,8 @@ for case in sys.argv[1:]:
     assert "llvm.x86" not in code
     module = binding.parse_assembly(code)
     module.triple = triple
-    assert ".16b" in binding.Target.from_triple(triple).create_target_machine().emit_assembly(module)
+    machine = binding.Target.from_triple(triple).create_target_machine()
+    assert ".16b" in machine.emit_assembly(module), "no NEON byte vectors"
 """
 
 

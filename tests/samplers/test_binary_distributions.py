@@ -165,3 +165,14 @@ def test_a_frozen_chain_flips_at_the_exact_rate(rule):
     flow = p * others / (p + others) if rule == "gibbs" else np.minimum(p, others)
     assert run.acceptance[0, -1] == pytest.approx(flow.sum() / 6, rel=0.02)
     assert run.acceptance[0, -1] < 0.05
+
+
+def test_ties_are_exact_in_decimal_fractions():
+    rng = np.random.default_rng(0)
+    whole, y = rng.choice([-3.0, -2, 2, 3], (8, 6)), rng.choice([-1, 1], 8)
+    exact, tenths = (gs.Instance(F, y, PERCEPTRON) for F in (whole, whole / 10))
+    run = gs.Metropolis(temperature=1.0, loss="step", **LONG).run(tenths, seed=0)
+    assert_samples(run.snapshots, exact, "step", 1.0)
+    np.testing.assert_allclose(6 * run.energy, energies(exact, "step", run.snapshots.values))
+    mean = boltzmann(exact, "step", 1.0) @ all_states(6)
+    np.testing.assert_allclose(gs.exact_posterior(tenths, "step", 1.0).mean, mean, atol=1e-12)

@@ -130,3 +130,10 @@ def test_a_users_discrete_prior():
     np.testing.assert_allclose(moments(run.snapshots.values[0]), expected, atol=0.015)
     with pytest.raises(ValueError, match="use Metropolis"):
         gs.Gibbs(10).run(instance)
+
+
+def test_gibbs_annealing_down_to_zero_keeps_its_weights():
+    instance = gs.Model(SPARSE, channels.Sign()).sample(40, 3, seed=0)
+    run = gs.Annealing(60, rule="gibbs", schedule=[0.1, 0.01, 0]).run(instance, seed=0)
+    assert run.energy[0, -1] < 1e-3
+    assert np.corrcoef(run.estimate[0], instance.teacher)[0, 1] > 0.7

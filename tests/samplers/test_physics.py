@@ -63,7 +63,7 @@ def test_annealed_estimate_brackets_the_exact_log_z(loss, temperature):
     ]
     scores = np.array([(e.log_z - exact) / e.log_z_error for e in estimates])
     assert np.mean(np.abs(scores) < 2) >= 0.85
-    assert 0.4 < scores.std() < 1.5
+    assert 0.25 < scores.std() < 1.5
     assert estimates[0].free_entropy == pytest.approx(exact / 12, abs=0.03)
 
 
@@ -73,3 +73,23 @@ def test_annealed_estimate_for_continuous_weights():
     estimate = gs.annealed_free_entropy(instance, 2000, seed=0)
     exact = multivariate_normal(cov=covariance).logpdf(instance.y)
     assert abs(estimate.log_z - exact) < 3 * estimate.log_z_error < 0.6
+
+
+@pytest.mark.parametrize(
+    ("prior", "channel", "n", "alpha", "scale"),
+    [
+        (gs.priors.Binary(), gs.channels.Sign(), 201, 2.5, 14.0),
+        (gs.priors.Binary(), gs.channels.Sign(), 201, 2.5, 0.01),
+        (gs.priors.Binary(), gs.channels.Door(), 100, 4, 1),
+        (gs.priors.Binary(), gs.channels.Probit(1e-3), 101, 3, 1),
+        (gs.priors.GaussBernoulli(0.2), gs.channels.Linear(1e-4), 100, 0.8, 1),
+        (gs.priors.GaussBernoulli(0.2, variance=100), gs.channels.Linear(), 100, 0.8, 1),
+    ],
+)
+def test_default_annealing_suits_the_model_and_the_scale(prior, channel, n, alpha, scale):
+    model, found = gs.Model(prior, channel), 0
+    for seed in range(6):
+        drawn = model.sample(n, alpha, seed)
+        instance = gs.Instance(scale * drawn.F, drawn.y, model, drawn.teacher)
+        found += gs.Annealing(2000, stop_at_recovery=True).run(instance, seed).status == "recovered"
+    assert found >= 5

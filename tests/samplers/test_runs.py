@@ -42,7 +42,7 @@ def test_same_bits_for_any_slicing_threads_and_records(case, monkeypatch):
     with limit_threads(1):
         whole = sampler.run(instance, seed=5)
     other = dataclasses.replace(sampler, record=7, snapshots=False, waiting_times=(), chains=2)
-    for name in ("estimate", "recovery_time", "posterior_mean", "samples"):
+    for name in {"estimate", "recovery_time", "posterior_mean", "samples"} & set(whole):
         np.testing.assert_array_equal(other.run(instance, seed=5)[name], whole[name][:2])
     assert not sampler.run(instance, seed=6).energy.equals(whole.energy)
 
@@ -186,3 +186,17 @@ def test_schedules(settings, expected):
 def test_errors_name_their_cause(make, message):
     with pytest.raises((ValueError, TypeError, MemoryError), match=message):
         make()
+
+
+def test_a_random_start_is_run_for_each_chain():
+    sampler = gs.Metropolis(1, 0.01, chains=3, start=gs.Annealing(3))
+    assert (sampler.run(INSTANCE, seed=0).chain_overlap[0, 1:, 0] < 0.95).all()
+
+
+def test_hotter_states_stay_out_of_an_annealing_runs_answer():
+    run = gs.Annealing(200, initial_temperature=5).run(INSTANCE, seed=0)
+    assert "samples" not in run
+    np.testing.assert_array_equal(run.posterior_mean, run.estimate)
+    held = gs.Annealing(200, schedule=[5, 1, 1, 1]).run(INSTANCE, seed=0)
+    assert held.sizes["sample"] == 16
+    assert abs(held.posterior_mean).mean() < 0.9
