@@ -11,7 +11,7 @@ from ..model.channels import SignChannel
 from .annealing import Annealing
 from .chain import Floats
 
-_RANGES = {"step": (3.0, 0.4), "hinge": (0.17, 0.11), "squared_hinge": (0.07, 0.01)}
+_RANGES = {"step": (3.0, 0.4), "hinge": (0.18, 0.11), "squared_hinge": (0.07, 0.01)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +37,7 @@ class ReplicatedAnnealing(Annealing):
     """
 
     replicas: int = 8
-    coupling: float = 0.45
+    coupling: float = 0.4
     order: str = "sequential"
 
     def _checked(self) -> dict[str, Any]:

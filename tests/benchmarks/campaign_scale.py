@@ -15,15 +15,11 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from timing import once
+
 import glmsim as gs
 
 MODEL = gs.Model(gs.priors.Binary(), gs.channels.Sign())
-
-
-def timed(function, *arguments, **keywords):
-    began = time.perf_counter()
-    function(*arguments, **keywords)
-    return time.perf_counter() - began
 
 
 def with_peak(function, *arguments):
@@ -45,12 +41,12 @@ def tiny_runs(folder, runs):
             sampler.run(MODEL.sample(20, 1.5, seed), seed)
 
     bare(1)
-    plain, path = timed(bare, 300) / 300, folder / f"{runs}.h5"
+    plain, path = once(bare, 300) / 300, folder / f"{runs}.h5"
     campaign = gs.Campaign(MODEL, {"metropolis": sampler}, n=20, alpha=1.5, instances=runs)
-    whole = timed(campaign.run, path, workers=1) / runs
+    whole = once(campaign.run, path, workers=1) / runs
     return (
         f"{runs} runs: {1e3 * whole:.2f} ms each, {1e3 * (whole - plain):.2f} above a bare loop; "
-        f"load {timed(gs.load, path):.2f} s"
+        f"load {once(gs.load, path):.2f} s"
     )
 
 
@@ -63,7 +59,7 @@ def cores(folder):
     algorithms = {"gamp": gs.GAMP(), "metropolis": gs.Metropolis(sweeps=4000, temperature=0.2)}
     gs.Campaign(MODEL, algorithms, n=50, alpha=1.5).run(folder / "warm.h5")
     campaign = gs.Campaign(MODEL, algorithms, n=1000, alpha=1.5, instances=24)
-    one, two = (timed(campaign.run, folder / f"{k}.h5", workers=k) for k in (1, 2))
+    one, two = (once(campaign.run, folder / f"{k}.h5", workers=k) for k in (1, 2))
     print(f"one worker {one:.2f} s, two {two:.2f} s: {one / two:.2f}×")
 
 
@@ -71,7 +67,7 @@ def large_step(path, instances, max_time):
     scan = gs.Scan([0.05, 0.1])
     sampler = gs.Metropolis(sweeps=2000, temperature=scan, record=1, snapshots=True)
     campaign = gs.Campaign(MODEL, {"chain": sampler}, n=[500, 1000], alpha=0.5, instances=instances)
-    seconds = timed(campaign.run, path, max_time=max_time)
+    seconds = once(campaign.run, path, max_time=max_time)
     size = sum(file.stat().st_size for file in path.parent.rglob("*.h5"))
     return (
         f"{instances} instances, max_time {max_time}: {seconds:.1f} s, {size / 1e9:.2f} GB on disk"

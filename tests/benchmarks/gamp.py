@@ -9,12 +9,12 @@ iteration. The plain version is timed on its iterations alone, with F² already 
 import resource
 import subprocess
 import sys
-import time
 from functools import partial
 
 import numpy as np
 from scipy.special import erfcx
 from threadpoolctl import threadpool_limits
+from timing import fastest
 
 import glmsim as gs
 from glmsim.compiled.threads import available_threads, limit_threads
@@ -36,20 +36,10 @@ def plain_gamp(F, squares, y, iterations):
     return a
 
 
-def fastest(function, repeats):
-    """Return the shortest time of several calls."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        function()
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
 def time_run(instance, repeats):
     """Return the seconds and the iterations of a default run."""
     iterations = int(gs.GAMP().run(instance).stop_time[0])
-    return fastest(lambda: gs.GAMP().run(instance), repeats), iterations
+    return fastest(lambda: gs.GAMP().run(instance), repeats=repeats), iterations
 
 
 def speed():
@@ -58,13 +48,13 @@ def speed():
         F = np.ascontiguousarray(instance.F, np.float64)
         arguments = (F, F * F, instance.y, 4)
         with threadpool_limits(1), limit_threads(1):
-            plain = fastest(partial(plain_gamp, *arguments), repeats) / 4
-            read = fastest(partial(np.dot, instance.F.T, instance.F[:, 0]), repeats)
+            plain = fastest(partial(plain_gamp, *arguments), repeats=repeats) / 4
+            read = fastest(partial(np.dot, instance.F.T, instance.F[:, 0]), repeats=repeats)
             print(f"N={n}: NumPy {plain * 1e3:.3f} ms, one read of float32 {read * 1e3:.3f} ms")
             for name in ("gaussian", "rademacher"):
                 drawn = MODEL.sample(n, ALPHA, 0, name)
                 seconds, iterations = time_run(drawn, repeats)
-                first = fastest(partial(gs.GAMP(iterations=1).run, drawn), repeats)
+                first = fastest(partial(gs.GAMP(iterations=1).run, drawn), repeats=repeats)
                 further = (seconds - first) / (iterations - 1)
                 print(
                     f"  {name:<10} {plain * iterations / seconds:5.2f}× NumPy over a run of "

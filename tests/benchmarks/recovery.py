@@ -13,5 +13,5 @@ path = Path("results/replicas_against_gamp.h5")
 path.parent.mkdir(exist_ok=True)
 model = gs.Model(gs.priors.Binary(), gs.channels.Sign())
 algorithms = {"GAMP": gs.GAMP(), "replicas": gs.ReplicatedAnnealing(1000, stop_at_recovery=True)}
-gs.Campaign(model, algorithms, n=2000, alpha=[1.55, 1.6], instances=100, seed=2028).run(path)
+gs.Campaign(model, algorithms, n=2000, alpha=[1.55, 1.6], instances=100, seed=2029).run(path)
 print(gs.diagnostics.summary(gs.load(path)))

@@ -6,27 +6,20 @@ glmsim is timed on one core through `run`, after a burn-in, with its default rec
 """
 
 import dataclasses
-import os
 import resource
-import subprocess
 import sys
 import tempfile
-import time
 
 import numpy as np
 import plain_sampler
+from timing import python, timed
 
 import glmsim as gs
 from glmsim import channels, priors
 from glmsim.compiled.threads import limit_threads
 
 PERCEPTRON = gs.Model(priors.Binary(), channels.Sign())
-
-
-def timed(function, *arguments, **keywords):
-    begun = time.perf_counter()
-    result = function(*arguments, **keywords)
-    return time.perf_counter() - begun, result
+PRELUDE = "import glmsim as gs; model = gs.Model(gs.priors.Binary(), gs.channels.Sign()); "
 
 
 def measure(sampler, instance, seconds=0.3):
@@ -132,17 +125,11 @@ def cores():
     print(f"{seconds[0] / seconds[1]:.2f}×")
 
 
-def python(code, **environment):
-    prelude = "import glmsim as gs; model = gs.Model(gs.priors.Binary(), gs.channels.Sign())\n"
-    command = [sys.executable, "-c", prelude + code]
-    return timed(subprocess.run, command, check=True, env=os.environ | environment)[0]
-
-
 def startup():
     """Import and a first tiny run. Targets: 2 s warm, 20 s with an empty compile cache."""
     with tempfile.TemporaryDirectory() as cache:
         code = "gs.Metropolis(10, 0.2).run(model.sample(50, 1.5))"
-        cold, warm = (python(code, NUMBA_CACHE_DIR=cache) for _ in range(2))
+        cold, warm = (python("-c", PRELUDE + code, NUMBA_CACHE_DIR=cache) for _ in range(2))
     print(f"{warm:.1f} s warm, {cold:.1f} s cold")
 
 
@@ -150,7 +137,7 @@ def memory():
     """Peak memory of Metropolis at N = 20 000, α = 1.5, over the float32 matrix. Target: 1.4×."""
     peaks = []
     for code in ("gs.Metropolis", "gs.Metropolis(1, 0.2).run(model.sample(20_000, 1.5))"):
-        python(code)
+        python("-c", PRELUDE + code)
         peaks.append(1024 * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
     print(f"{(peaks[1] - peaks[0]) / (4 * 20_000 * 30_000):.2f}×")
 

@@ -3,9 +3,8 @@
 The lines of a diagram are splines, so they are compared with direct solutions at random points.
 """
 
-import time
-
 import numpy as np
+from timing import once
 
 import glmsim as gs
 from glmsim.theory.thermal.examples import LOSSES
@@ -19,12 +18,6 @@ EXACT_ALPHA = {
     "good_spinodal": lambda isotherm: isotherm.good_spinodal.alpha,
     "zero_entropy": lambda isotherm: isotherm.zero_entropy().alpha,
 }
-
-
-def seconds(function, *arguments):
-    start = time.perf_counter()
-    function(*arguments)
-    return time.perf_counter() - start
 
 
 def line_error(diagram, rng, points=8):
@@ -43,12 +36,12 @@ def main():
     for loss in LOSSES:
         points = zip(rng.uniform(0.5, 2.5, 30), 10 ** rng.uniform(-4, 1, 30), strict=True)
         states = [
-            seconds(gs.theory.thermal_state, MODEL, alpha, temperature, loss, branch)
+            once(gs.theory.thermal_state, MODEL, alpha, temperature, loss, branch)
             for alpha, temperature in points
             for branch in ("poor", "good")
         ]
-        glass = seconds(gs.theory.glass_temperature, MODEL, 1.4, loss)
-        diagram = seconds(gs.theory.phase_diagram, MODEL, loss)
+        glass = once(gs.theory.glass_temperature, MODEL, 1.4, loss)
+        diagram = once(gs.theory.phase_diagram, MODEL, loss)
         print(
             f"{loss}: state {np.median(states[::2]) * 1e3:.1f} ms,"
             f" at worst {max(states) * 1e3:.0f} ms ({max(states) / STATE_BUDGET:.0%} of budget);"

@@ -9,11 +9,8 @@ data. All is on one core. With a warm compile cache, each section takes under ha
 
 import io
 import itertools
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
@@ -21,6 +18,7 @@ import h5py
 import numpy as np
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
+from timing import fastest, python
 
 import glmsim as gs
 from glmsim import channels, priors
@@ -41,16 +39,6 @@ FIRST_RUN = (
 )
 
 rows = []
-
-
-def seconds(function, *arguments, budget=0.03):
-    """Return the shortest time of a call, out of as many as fit the budget and at least two."""
-    times = []
-    while len(times) < 2 or sum(times[1:]) < budget:
-        start = time.perf_counter()
-        function(*arguments)
-        times.append(time.perf_counter() - start)
-    return min(times)
 
 
 def report(name, ours, yardstick, needed):
@@ -96,8 +84,8 @@ def race(kind, plain, instances, *details):
         steps = algorithm.run(instance, 0).stop_time.item()
         F = np.ascontiguousarray(instance.F, np.float64)
         name = title(instance.model, shape(instance), *details, f"({steps:.0f} steps)")
-        each = seconds(algorithm.run, instance, 0) / steps
-        report(f"{kind.__name__} {name}", each, "NumPy", seconds(plain, instance, F, F * F))
+        each = fastest(algorithm.run, instance, 0) / steps
+        report(f"{kind.__name__} {name}", each, "NumPy", fastest(plain, instance, F, F * F))
 
 
 def float64_instance(n, alpha):
@@ -131,15 +119,15 @@ def prediction():
     for model, n, alpha in cases:
         instance = model.sample(n, alpha, 0)
         run, F = gs.GAMP(iterations=3).run(instance, 0), np.ascontiguousarray(instance.F, float)
-        plain = seconds(plain_predict, model, run.estimate.values[0], run["variance"].values[0], F)
-        ours = seconds(gs.predict, model, run, F)
+        plain = fastest(plain_predict, model, run.estimate.values[0], run["variance"].values[0], F)
+        ours = fastest(gs.predict, model, run, F)
         report(f"predict {title(model, shape(instance))}", ours, "NumPy", plain)
     for n in (50, 700, 3000):
         instance = PERCEPTRON.sample(n, 1.6, 0)
         run = gs.GAMP(iterations=10, snapshots=True).run(instance)
         F, moments = np.array(instance.F, float), (run.snapshots[0].T, run.variance_snapshots[0].T)
-        plain = seconds(plain_predict, PERCEPTRON, *(values.values for values in moments), F)
-        ours = seconds(gs.prediction_error, PERCEPTRON, run, F, instance.y)
+        plain = fastest(plain_predict, PERCEPTRON, *(values.values for values in moments), F)
+        ours = fastest(gs.prediction_error, PERCEPTRON, run, F, instance.y)
         report(f"prediction_error at 11 times N={n}", ours, "NumPy", plain)
 
 
@@ -156,23 +144,23 @@ def plain_intake(F):
 
 def instances():
     for n, alpha in SHAPES:
-        plain = seconds(plain_instance, PERCEPTRON, n, alpha)
+        plain = fastest(plain_instance, PERCEPTRON, n, alpha)
         for matrix in ("gaussian", "rademacher"):
-            ours = seconds(PERCEPTRON.sample, n, alpha, 0, matrix)
+            ours = fastest(PERCEPTRON.sample, n, alpha, 0, matrix)
             report(f"sample N={n} α={alpha} {matrix}", ours, "NumPy", plain)
         F = np.random.default_rng(0).standard_normal((round(alpha * n), n))
         for name, data in (("float64", F), ("±1 as float64", np.sign(F)))[: 1 + (alpha == 1.6)]:
-            ours = seconds(gs.Instance, data, F[:, 0] > 0, PERCEPTRON)
-            report(f"Instance N={n} α={alpha} {name}", ours, "NumPy", seconds(plain_intake, data))
+            ours = fastest(gs.Instance, data, F[:, 0] > 0, PERCEPTRON)
+            report(f"Instance N={n} α={alpha} {name}", ours, "NumPy", fastest(plain_intake, data))
     for model in MODELS[1::3]:
-        plain = seconds(plain_instance, model, 700, 1.6)
-        report(f"sample {title(model)} N=700", seconds(model.sample, 700, 1.6, 0), "NumPy", plain)
+        plain = fastest(plain_instance, model, 700, 1.6)
+        report(f"sample {title(model)} N=700", fastest(model.sample, 700, 1.6, 0), "NumPy", plain)
 
 
 def large(n=20_000, alpha=0.3):
     instance = PERCEPTRON.sample(n, alpha, 0)
     F, run = instance.F, gs.GAMP(iterations=1).run(instance)
-    read = seconds(np.dot, F, F[0])
+    read = fastest(np.dot, F, F[0])
     doubles = np.multiply(F, 1.1, dtype=float, order="C")
     own = gs.Instance(doubles, instance.y, PERCEPTRON)
     for name, steps, call in [
@@ -184,7 +172,7 @@ def large(n=20_000, alpha=0.3):
         ("predict float32", 1, partial(gs.predict, PERCEPTRON, run, F)),
         ("predict float64", 1, partial(gs.predict, PERCEPTRON, run, doubles)),
     ]:
-        report(f"{name} {shape(instance)}", seconds(call) / steps, "float32 read", read)
+        report(f"{name} {shape(instance)}", fastest(call) / steps, "float32 read", read)
 
 
 def theory():
@@ -193,8 +181,8 @@ def theory():
 
     for model in (model for model in MODELS if model.channel.has_teacher):
         rho = model.prior.second_moment
-        step = seconds(slow_theory.channel_side, model.channel, rho / 2, rho / 2, budget=0)
-        step += seconds(slow_theory.prior_side, model.prior, 1.0, budget=0)
+        step = fastest(slow_theory.channel_side, model.channel, rho / 2, rho / 2, budget=0)
+        step += fastest(slow_theory.prior_side, model.prior, 1.0, budget=0)
         # A plain fixed point iterates to the end, and a plain threshold bisects over twenty.
         path = partial(gs.theory.state_evolution, model, 1.3)
         steps = max(path().sizes["time"] - 1, 1)
@@ -203,7 +191,7 @@ def theory():
             ("fixed_point", steps, partial(gs.theory.fixed_point, model, 1.3)),
             ("thresholds", 20 * steps, partial(gs.theory.thresholds, model)),
         ]:
-            ours = seconds(call, budget=0)
+            ours = fastest(call, budget=0)
             report(f"{name} {title(model)}", ours, f"{needed} plain steps", needed * step)
 
 
@@ -229,14 +217,14 @@ def read_all(path):
 
 def diagnostics():
     path = campaign_file()
-    results, read = gs.load(path), seconds(read_all, path)
-    report("load", seconds(gs.load, path), "h5py read", read)
+    results, read = gs.load(path), fastest(read_all, path)
+    report("load", fastest(gs.load, path), "h5py read", read)
     names = (
         "summary final plateau recovery_probability time_to_recovery threshold relaxation_time "
         "autocorrelation_time replica_overlaps equilibration average"
     )
     for name in names.split():
-        report(name, seconds(getattr(gs.diagnostics, name), results), "h5py read", read)
+        report(name, fastest(getattr(gs.diagnostics, name), results), "h5py read", read)
 
 
 def drawn(plot):
@@ -247,7 +235,7 @@ def drawn(plot):
 
 def plots():
     results = gs.load(campaign_file())
-    plain = seconds(drawn, lambda ax: ax.semilogx(np.ones((100, 20)).cumsum(axis=0)))
+    plain = fastest(drawn, lambda ax: ax.semilogx(np.ones((100, 20)).cumsum(axis=0)))
     for names, where in [
         ("overlap_vs_time correlation replica_overlaps", {"n": 200, "alpha": 1.5}),
         ("relaxation_time autocorrelation_time equilibration", {"n": 200, "alpha": 1.5}),
@@ -256,19 +244,11 @@ def plots():
         ("threshold", {}),
     ]:
         for name in names.split():
-            ours = seconds(drawn, partial(getattr(gs.plot, name), results, **where))
+            ours = fastest(drawn, partial(getattr(gs.plot, name), results, **where))
             report(f"plot.{name}", ours, "plain figure", plain)
     for name, arguments in (("free_entropy", [1.3]), ("phase_diagram", [])):
-        ours = seconds(drawn, partial(getattr(gs.plot, name), PERCEPTRON, *arguments))
+        ours = fastest(drawn, partial(getattr(gs.plot, name), PERCEPTRON, *arguments))
         report(f"plot.{name}", ours, "plain figure", plain)
-
-
-def python(*arguments, **environment):
-    """Return the time that a new interpreter takes."""
-    start = time.perf_counter()
-    command = [sys.executable, *map(str, arguments)]
-    subprocess.run(command, env=os.environ | environment, check=True, capture_output=True)
-    return time.perf_counter() - start
 
 
 def commands():
