@@ -1,9 +1,11 @@
 """All the code that speaks LLVM: what plain Numba loops cannot express or do not reach.
 
-The operations are LLVM's generic ones on fixed-width vectors, which it lowers for any CPU. Byte
-arrays given to them are contiguous, and padded to a whole number of `LANES`.
+The operations are LLVM's generic ones on fixed-width vectors, which it lowers for any CPU; two
+of them name an AVX2 instruction where there is one. Byte arrays given to them are contiguous, and
+padded to a whole number of `LANES`.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -28,7 +30,7 @@ _I1, _I8, _I32, _I64 = (ir.IntType(bits) for bits in (1, 8, 32, 64))
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     """Return zeros that start on a cache line, so that no vector load straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.zeros(size + _CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % _CACHE_LINE
     return memory[start : start + size].view(dtype).reshape(shape)
@@ -162,13 +164,17 @@ def _compared(builder: Any, row: Any, invert: Any, levels: Any, index: Any) -> t
     return values, _load(builder, levels, index, _I8, LANES)
 
 
+def _has_avx2() -> bool:
+    return "+avx2" in cpu_target.target_context.codegen().magic_tuple()[2]
+
+
 def _distances_by_eights(builder: Any, first: Any, second: Any) -> Any:
     """Return the sum of |first − second| over each 8 of 32 bytes.
 
     AVX2 has this as one instruction, which LLVM does not find by itself.
     """
     sums = ir.VectorType(_I64, 4)
-    if "+avx2" in cpu_target.target_context.codegen().magic_tuple()[2]:
+    if _has_avx2():
         return _call(builder, "llvm.x86.avx2.psad.bw", sums, first, second)
     larger, smaller = (_lanewise(builder, name, first, second) for name in ("umax", "umin"))
     total = builder.sub(larger, smaller)
@@ -238,6 +244,23 @@ def _shifted_down(builder: Any, values: Any, shift: Any, index: Any) -> Any:
     return builder.trunc(builder.bitcast(total, ir.VectorType(_I64, 32)), ir.VectorType(_I32, 32))
 
 
+def _clipped_to_bytes(builder: Any, values: Any) -> Any:
+    """Narrow 32 int32 to signed bytes, with saturation.
+
+    AVX2 packs within the halves of a vector. LLVM restores the order after each of the three
+    packs, where once will do.
+    """
+    if not _has_avx2():
+        values = _lanewise(builder, "smin", values, _splat(_I32, ZERO - 1, 32))
+        values = _lanewise(builder, "smax", values, _splat(_I32, -ZERO, 32))
+        return builder.trunc(values, ir.VectorType(_I8, 32))
+    a, b, c, d = (_pick(builder, values, range(start, start + 8)) for start in range(0, 32, 8))
+    shorts, octets = ir.VectorType(ir.IntType(16), 16), ir.VectorType(_I8, 32)
+    halves = (_call(builder, "llvm.x86.avx2.packssdw", shorts, *pair) for pair in ((a, b), (c, d)))
+    fours = builder.bitcast(_call(builder, "llvm.x86.avx2.packsswb", octets, *halves), a.type)
+    return builder.bitcast(_pick(builder, fours, [0, 4, 1, 5, 2, 6, 3, 7]), octets)
+
+
 @_emits(types.none)
 def quantise(builder: Any, values: Any, shift: Any, mirror: Any, lifted: Any, levels: Any) -> None:
     """Set the bytes `levels` to ZERO + ⌊values / 2^shift⌋, clipped, from int32 or float64.
@@ -248,9 +271,7 @@ def quantise(builder: Any, values: Any, shift: Any, mirror: Any, lifted: Any, le
     """
     with _blocks(builder, levels, 32) as loop:
         level = _shifted_down(builder, values, shift, loop.index)
-        level = _lanewise(builder, "smin", level, _splat(_I32, ZERO - 1, 32))
-        level = _lanewise(builder, "smax", level, _splat(_I32, -ZERO, 32))
-        level = builder.xor(builder.trunc(level, ir.VectorType(_I8, 32)), _splat(_I8, -ZERO, 32))
+        level = builder.xor(_clipped_to_bytes(builder, level), _splat(_I8, -ZERO, 32))
         level = builder.xor(level, _load(builder, mirror, loop.index, _I8, 32))
         lift = builder.icmp_unsigned(
             ">=", level, _broadcast(builder, builder.trunc(lifted, _I8), 32)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..compiled import random
 from ..compiled.threads import thread_map
@@ -55,8 +56,7 @@ class Engine:
         state = {
             name: np.require(values, requirements=["C", "A", "W"]) for name, values in state.items()
         }
-        margins, state["margins"] = state["margins"], aligned_zeros(state["margins"].shape, float)
-        state["margins"][:] = margins
+        state["margins"] = _aligned_copy(state["margins"])
         records.make_room(state, self.timetable, self.instance, self.now(state), self.snapshots)
         log, clock, sweeps = self._roomy_log(state), clocks(state), self.timetable.sweeps
         while True:
@@ -123,43 +123,42 @@ class Engine:
     def _run_chains(
         self, state: State, log: Log, stops: Integers, end: int, deadline: float
     ) -> None:
-        clock, matrix = clocks(state), self.instance.matrix
-        drive, problem = driver(self.moves.sweep), Problem.of(self.instance)
-        budget = _BURST // padded(matrix.m + 64)
-
-        def behind(k: int) -> bool:
-            halted = self.rules.halts and clock["recovered"][k] >= 0
-            return bool(clock["stops"][k] < stops.size or (clock["time"][k] < end and not halted))
+        """Run each chain to time `end`, or until `deadline`. The first always gets one burst."""
+        arrays = {name: values for name, values in state.items() if name != "kept"}
+        arrays |= {f"log_{name}": values for name, values in log._asdict().items()}
+        clock = clocks(state)
+        waiting = [k for k in range(len(clock)) if self._behind(clock[k], stops, end)]
 
         def run(k: int) -> None:
-            if k != waiting[0] and time.monotonic() >= deadline:
-                return
-            own = {name: values[k] for name, values in state.items() if name != "kept"}
-            own["clock"] = clock[k]
-            own |= {f"log_{name}": values[k] for name, values in log._asdict().items()}
-            own["field"], own["unpacked"] = np.zeros(matrix.n), matrix.scratch()
-            chain = Chain._make(own[name] for name in Chain._fields)
-            tools = self.moves.tools(own)
-            while behind(k):
-                now = int(clock["time"][k])
-                until = min(end, now + _SCHEDULE_CHUNK) if callable(self.schedule) else end
-                coming = np.arange(now, max(until, now + 1) if callable(self.schedule) else now + 1)
-                drive(
-                    problem,
-                    tools,
-                    chain,
-                    self.rules,
-                    self.temperatures(coming),
-                    stops,
-                    until,
-                    budget,
-                )
-                if time.monotonic() >= deadline:
-                    return
+            if k == waiting[0] or time.monotonic() < deadline:
+                own = {name: values[k] for name, values in arrays.items()}
+                # Each attempt writes these two, so they must not share a cache line with another
+                # thread's.
+                hot = {name: _aligned_copy(own[name]) for name in ("clock", "stream")}
+                self._run_chain(own | hot, stops, end, deadline)
+                own["clock"][:], own["stream"][:] = hot["clock"], hot["stream"]
 
-        waiting = [k for k in range(len(clock)) if behind(k)]
-        work = (end - int(clock["time"].min())) * state["weights"][0].size * padded(matrix.m + 256)
-        list((thread_map if work > _WORTH_THREADS else map)(run, waiting))
+        work = (end - int(clock["time"].min())) * state["weights"][0].size
+        threaded = work * padded(self.instance.m + 256) > _WORTH_THREADS
+        list((thread_map if threaded else map)(run, waiting))
+
+    def _run_chain(self, own: State, stops: Integers, end: int, deadline: float) -> None:
+        matrix, clock = self.instance.matrix, own["clock"].view(CLOCK)[0]
+        own |= {"clock": clock, "field": np.zeros(matrix.n), "unpacked": matrix.scratch()}
+        chain, tools = Chain._make(own[name] for name in Chain._fields), self.moves.tools(own)
+        drive, problem = driver(self.moves.sweep), Problem.of(self.instance)
+        budget, steady = _BURST // padded(matrix.m + 64), not callable(self.schedule)
+        while self._behind(clock, stops, end):
+            now = int(clock["time"])
+            until = end if steady else min(end, now + _SCHEDULE_CHUNK)
+            coming = self.temperatures(now + np.arange(1 if steady else max(until - now, 1)))
+            drive(problem, tools, chain, self.rules, coming, stops, until, budget)
+            if time.monotonic() >= deadline:
+                return
+
+    def _behind(self, clock: Any, stops: Integers, end: int) -> bool:
+        stopped = self.rules.halts and clock["recovered"] >= 0
+        return bool(clock["stops"] < stops.size or (clock["time"] < end and not stopped))
 
     def _keep_common_rows(self, state: State, log: Log, stops: Integers) -> None:
         """Turn the rows that every chain has reached into records, and move the others up."""
@@ -187,3 +186,9 @@ def finished(state: State, timetable: Timetable, halts: bool) -> bool:
 
 def _log_arrays(log: Log) -> State:
     return {f"log_{name}": values.copy() for name, values in log._asdict().items()}
+
+
+def _aligned_copy(values: NDArray[Any]) -> NDArray[Any]:
+    copy = aligned_zeros(values.shape, values.dtype)
+    copy[:] = values
+    return copy

@@ -51,7 +51,7 @@ def compare(label, sampler, instance, plain_loss, target=None, bytes_per_entry=N
     )
     if target:
         line += f"  target {target}×"
-    if bytes_per_entry:
+    if bytes_per_entry and accepted_share(run) > 1 / instance.n:  # else it skips, and reads less
         # Each attempt needs the screen's copy of a column, and each flip the column itself.
         size = int(instance.m * instance.n * bytes_per_entry)
         needed = size / instance.n + accepted_share(run) * instance.matrix.columns[0].nbytes
