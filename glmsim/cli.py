@@ -130,13 +130,13 @@ def thresholds(
     with _terminal() as console:
         model = gs.Model(_parse("prior", prior, gs.priors), _parse("channel", channel, gs.channels))
         found = gs.theory.thresholds(model)
+        capacity = None if model.channel.has_teacher else gs.theory.storage_capacity(model)
         console.print(f"{model.prior} with {model.channel}", soft_wrap=True)
         for name, meaning in _THRESHOLDS.items():
             alpha = getattr(found, name)
             words = "none" if alpha is None else f"{alpha:.6f}  above this, {meaning}"
             console.print(f"{name:<13}{words}", soft_wrap=True)
-        if not model.channel.has_teacher:
-            capacity = gs.theory.storage_capacity(model)
+        if capacity is not None:
             console.print(f"{'capacity':<13}{capacity:.6f}  above this, no weights fit the labels")
 
 

@@ -128,7 +128,10 @@ class HeldFile:
     def _checked_kind(self, kinds: tuple[str, ...]) -> str:
         found = str(self.file.attrs.get("format"))
         if found not in [f"glmsim {kind}" for kind in kinds]:
-            raise ValueError(f"{self.path} is not a glmsim {kinds[0]} file. It was left as it is.")
+            holds = f", but a {found} for gs.load" if found.startswith("glmsim ") else ""
+            raise ValueError(
+                f"{self.path} is not a glmsim {kinds[0]} file{holds}. It was left as it is."
+            )
         version = self.file.attrs.get("format_version", 0)
         if version > FORMAT_VERSION:
             raise ValueError(

@@ -1,6 +1,7 @@
 """How long a chain takes to forget where it was."""
 
 import functools
+import math
 
 import numpy as np
 import xarray as xr
@@ -52,8 +53,8 @@ def relaxation_time(
         limit = pair_overlaps(runs, burn_in).mean(["chain", "other_chain", "time"])
     elif not isinstance(limit, xr.DataArray):
         limit = checks.number("limit", limit)
-    decaying = correlation - limit
-    excess = mean_interval(decaying - decaying.isel(lag=0, drop=True) / np.e, confidence)
+    decaying: xr.DataArray = correlation - limit
+    excess = mean_interval(decaying - decaying.isel(lag=0, drop=True) / math.e, confidence)
     inputs = [excess["value"], excess["low"], excess["high"], excess["lag"]]
     answer = each_cell(_crossings, inputs, ["lag"], ["value", "low", "high", "budget"])
     return answer.assign(samples=excess["samples"].max("lag"))

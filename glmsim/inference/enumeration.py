@@ -12,7 +12,7 @@ from ..compiled.jit import Formula, kernel, specialised
 from ..compiled.threads import thread_map
 from ..model import Instance, losses
 from ..model.channels import Channel
-from ..model.matrix import TIE, snapped_sum
+from ..model.matrix import TIE
 from ..trajectory import check_instance
 from .features import examples
 from .passes import Array
@@ -181,10 +181,16 @@ def _add_losses(loss: Formula) -> Callable[..., None]:
         channel: Any, y: Array, scale: float, heads: Array, tails: Array, energies: Array
     ) -> None:
         for mu in range(y.size):
+            tie = 0.0  # a sum below this is 0 but for rounding
+            for head in range(heads.shape[1]):
+                tie = max(tie, TIE * abs(heads[mu, head]))
+            for tail in range(len(tails)):
+                tie = max(tie, TIE * abs(tails[tail, mu]))
             for tail in range(len(tails)):
                 label, rest, row, sums = y[mu], tails[tail, mu], energies[tail], heads[mu]
                 for head in range(row.size):
-                    row[head] += loss(channel, label, scale * snapped_sum(sums[head], rest, TIE))
+                    z = sums[head] + rest
+                    row[head] += loss(channel, label, scale * z if abs(z) > tie else 0.0)
 
     return add_losses
 
