@@ -57,7 +57,7 @@ def annealed_free_entropy(
         sweeps, temperature, loss=loss, chains=checks.count("chains", chains, at_least=2)
     )
     checks.fits_in_memory("This annealing run", 100 * final.sweeps * final.chains)
-    beta = _inverse_temperatures(instance, final)
+    beta = _inverse_temperatures(final, spread_of_loss(instance, loss))
     # Tuning would make each move depend on the chain's past, and the weights biased.
     runs = Annealing(
         final.sweeps,
@@ -82,8 +82,8 @@ def annealed_free_entropy(
     return FreeEntropyEstimate(log_z, error, log_z / instance.n, error / instance.n, effective)
 
 
-def _inverse_temperatures(instance: Instance, final: Metropolis) -> np.ndarray:
+def _inverse_temperatures(final: Metropolis, spread: float) -> np.ndarray:
     """Step evenly in β while it is small against the loss of a random guess, then geometrically."""
     beta = 1 / (final.temperature or 1.0)
-    span = math.log1p(beta * spread_of_loss(instance, str(final.loss)))
+    span = math.log1p(beta * spread)
     return beta * np.expm1(np.linspace(0, span, final.sweeps + 1)) / math.expm1(span)

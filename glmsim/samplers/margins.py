@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..compiled.jit import Formula, formula, specialised, summation
-from ..model import Instance, losses
+from ..model import Instance
 from ..model.matrix import Columns, column
 from .chain import Problem, mover_for
-from .screens import loss_is_of_sign
+from .screens import loss_at, loss_is_of_sign
 
 _MOST_EXAMPLES = 2**16  # below this, sums of 16-bit numbers fit in 32 bits
 
@@ -46,7 +46,7 @@ def choose_ledger(instance: Instance, loss: str) -> Ledger:
         return Ledger(
             *_in_floats(*mover_for(instance, loss)), Problem.of(instance), np.float64, 1.0
         )
-    right, wrong = losses.values(loss, channel, 1.0, matrix.scale * matrix.grid * np.array([1, -1]))
+    right, wrong = loss_at(instance, loss, [matrix.grid, -matrix.grid])
     y = instance.y.astype(np.int32)
     tally = Tally(matrix.columns, y, channel.parameters, right * matrix.m, wrong - right)
     term = channel.compiled("distance" if loss == "hinge" else "violates")

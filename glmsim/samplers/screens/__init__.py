@@ -6,12 +6,12 @@ ever rejects a flip that the exact energy would reject too, so the chain is unch
 """
 
 from ...model import Instance
-from .base import NO_SCREEN, Screen, loss_is_of_sign
+from .base import NO_SCREEN, Screen, loss_at, loss_is_of_sign
 from .bits import bit_screen
 from .bytes import byte_screen
 from .squares import square_screen
 
-__all__ = ["Screen", "choose_screen", "loss_is_of_sign"]
+__all__ = ["Screen", "choose_screen", "loss_at", "loss_is_of_sign"]
 
 
 def choose_screen(instance: Instance, loss: str) -> Screen:
