@@ -21,6 +21,8 @@ def loss_function(loss, channel):
         return LOSSES[loss]
     if isinstance(channel, gs.channels.Probit):
         return lambda y, z: -log_ndtr(y * z / np.sqrt(channel.noise))
+    if isinstance(channel, gs.channels.Logistic):
+        return lambda y, z: np.logaddexp(0, -channel.gain * y * z)
     if isinstance(channel, gs.channels.Linear):
         return lambda y, z: (
             (y - z) ** 2 / (2 * channel.noise) + np.log(2 * np.pi * channel.noise) / 2

@@ -26,15 +26,19 @@ def stream(generator: np.random.SFC64) -> Stream:
 
 
 @formula
-def random_bits(state: Stream) -> np.uint64:
+def _step(a: Any, b: Any, c: Any, counter: Any) -> tuple[Any, Any]:
+    """Return 64 random bits, and the state after them."""
+    bits = np.uint64(a + b + counter)
+    turned = (c << np.uint64(24)) | (c >> np.uint64(40))
+    a, b = b ^ (b >> np.uint64(11)), c + (c << np.uint64(3))
+    return bits, (a, b, turned + bits, counter + np.uint64(1))
+
+
+@formula
+def random_bits(state: Stream) -> Any:
     """Return 64 random bits."""
-    a, b, c, counter = state[0], state[1], state[2], state[3]
-    result = np.uint64(a + b + counter)
-    state[0] = b ^ (b >> np.uint64(11))
-    state[1] = c + (c << np.uint64(3))
-    state[2] = ((c << np.uint64(24)) | (c >> np.uint64(40))) + result
-    state[3] = counter + np.uint64(1)
-    return result
+    bits, (state[0], state[1], state[2], state[3]) = _step(state[0], state[1], state[2], state[3])
+    return bits
 
 
 @formula
@@ -49,13 +53,18 @@ def uniform(state: Stream) -> float:
 
 
 @formula
-def split_bits(bits: Any, n: int) -> tuple[Any, float]:
-    """Return the whole and the fractional part of n · bits/2⁶⁴: an index and a number in [0, 1).
+def fill_choices(
+    state: Stream, n: int, indices: NDArray[np.int64], fractions: NDArray[np.float64]
+) -> None:
+    """Fill in the whole and the fractional parts of n · bits/2⁶⁴, from 64 random bits each.
 
     They are uniform and independent, to a resolution of n/2⁶⁴.
     """
-    word, size = np.uint64(bits), np.uint64(n)
-    return multiply_high(word, size), _fraction(word * size)
+    now, size = (state[0], state[1], state[2], state[3]), np.uint64(n)
+    for k in range(indices.size):
+        bits, now = _step(*now)
+        indices[k], fractions[k] = multiply_high(bits, size), _fraction(bits * size)
+    state[0], state[1], state[2], state[3] = now
 
 
 @formula

@@ -1,6 +1,9 @@
 """The data that compiled sweeps work on, and the one step they all share: moving a weight."""
 
-from typing import Any, NamedTuple, Protocol
+import functools
+import weakref
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +16,7 @@ from ..trajectory import State
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+Derived = TypeVar("Derived")
 
 # The death of a small weight must still cancel the rounding that larger steps left behind.
 _SPARSE_TIE = 1e-7
@@ -24,8 +28,7 @@ CLOCK = np.dtype(
         ("recovered", np.int64),  # when the teacher was first found, or −1
         ("stops", np.int64),  # rows of the log that are filled
         ("answer", np.int64),  # the rung that stands for the chain
-        ("next_bits", np.int64),  # the random words of the next two flips to try
-        ("later_bits", np.int64),
+        ("unused", np.int64, 2),  # stored states have two more words here
         ("rejections", np.int64),  # attempts since the last flip
         ("table", np.int64),  # the table by which rejections are being skipped, or −1
         ("tables", np.int64),  # how many tables were ever made
@@ -81,6 +84,19 @@ class Mover(NamedTuple):
 
     energy_after: Formula  # returns the energy, and changes nothing
     move: Formula  # updates the margins
+
+
+def per_instance(derive: Callable[[Instance], Derived]) -> Callable[[Instance], Derived]:
+    """Memoise `derive`, for as long as each instance lives."""
+    made: weakref.WeakKeyDictionary[Instance, Derived] = weakref.WeakKeyDictionary()
+
+    @functools.wraps(derive)
+    def remembered(instance: Instance) -> Derived:
+        if instance not in made:
+            made[instance] = derive(instance)
+        return made[instance]
+
+    return remembered
 
 
 def mover_for(instance: Instance, loss: str) -> Mover:

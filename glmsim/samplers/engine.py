@@ -96,11 +96,9 @@ class Engine:
         z = instance.matrix.scale * margins[:, : instance.m]
         clock = np.zeros(1, CLOCK)
         clock["recovered"] = clock["table"] = -1
-        generator = np.random.SFC64(seed)
-        clock["next_bits"], clock["later_bits"] = generator.random_raw(2).view(np.int64)
         return {
             "clock": clock.view(np.int64),
-            "stream": random.stream(generator),
+            "stream": random.stream(np.random.SFC64(seed)),
             "weights": weights,
             "margins": margins,
             "energy": losses.values(self.loss, instance.model.channel, instance.y, z).sum(-1),

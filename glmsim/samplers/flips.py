@@ -7,34 +7,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..compiled.jit import Formula, formula, specialised
-from ..compiled.random import random_bits, split_bits
-from ..compiled.vectors import aligned_zeros
+from ..compiled.vectors import aligned_zeros, prefetch, prefetch_item
 from ..model import Instance
 from ..trajectory import State
 from . import skipping
+from .attempts import Attempts, accepts, attempt_arrays, draw_attempts, prior_cost
 from .chain import Floats, Integers, Walker
 from .margins import choose_ledger, rescale
 from .screens import choose_screen
-
-_ONE_BITS = 1023 << 52
+from .sieve import Sieve, new_sieve, note_flip, sifter, take_up
 
 
 class FlipTools(NamedTuple):
-    problem: Any
     grid: float
-    bias: float  # the prior is ∝ exp(bias · x)
-    gibbs: bool
-    sequential: bool
     patience: int  # rejections in a row after which they are skipped
     headroom: float  # tables are made for this multiple of the temperature
     tables: skipping.Tables
     # Scratch.
-    screen: Any
-    margins: NDArray[Any]  # two rows, in units of `grid`: the present ones and a spare
-    bounds: Floats  # a bound stays valid until the next flip
-    bounds_made: Integers  # the value of `epoch` for which each was made
-    epoch: Integers  # one number, raised when the weights may have changed
-    last_gain: Floats  # one number: what the screen last gained by tightening
+    attempts: Attempts
+    sieve: Sieve
+    ledger: Any
+    margins: NDArray[Any]  # two rows, in units of `grid`: the present ones, and a spare
+    present: Integers  # one number: the row of the present ones
+    flips: Floats  # (rung,): about how many a sweep has made of late
 
 
 class Flips:
@@ -51,15 +46,12 @@ class Flips:
         steady: bool,
     ) -> None:
         self._screen, self._ledger = choose_screen(instance, loss), choose_ledger(instance, loss)
-        self.sweep = _flip_sweep(*self._ledger[:2], *self._screen[:3])
+        self.sweep = _flip_sweep(*self._ledger.formulas, *sifter(*self._screen.formulas))
         atoms, skips = instance.model.prior.atoms, lone and not sequential
         self._table_size = instance.n if skips else 0
+        self._rule = gibbs, sequential, 0.5 * math.log(atoms[1] / atoms[-1]), not lone
         self._settings = (
-            self._ledger.problem,
             self._ledger.grid,
-            0.5 * math.log(atoms[1] / atoms[-1]),
-            gibbs,
-            sequential,
             int(min(skipping.PATIENCE * instance.n, skipping.NEVER)) if skips else skipping.NEVER,
             1.0 if steady else 1.03,
         )
@@ -68,138 +60,103 @@ class Flips:
         return skipping.initial_tables(self._table_size)
 
     def tools(self, chain: State) -> FlipTools:
-        n, width = chain["weights"].shape[1], chain["margins"].shape[1]
+        (walkers, n), width = chain["weights"].shape, chain["margins"].shape[1]
         return FlipTools(
             *self._settings,
             skipping.Tables(*(chain[name] for name in skipping.Tables._fields)),
-            self._screen.data(),
+            Attempts(*self._rule, *attempt_arrays(n)),
+            new_sieve(self._screen, n),
+            self._ledger.data(),
             aligned_zeros((2, width), self._ledger.dtype),
-            np.zeros(n),
-            np.zeros(n, np.int64),
-            np.ones(1, np.int64),
-            np.zeros(1),
+            aligned_zeros((1,), np.int64),
+            aligned_zeros((walkers,), np.float64),
         )
-
-
-@formula
-def _odds(tools: FlipTools, u: float) -> float:
-    """A flip whose cost, in units of T, is below −ln(odds) is accepted."""
-    return u / (1 - u) if tools.gibbs else u
-
-
-@formula
-def _prior_cost(tools: FlipTools, walker: Walker, site: int) -> float:
-    return float(2 * walker.weights[site] * (tools.bias + walker.field[site]))
-
-
-@formula
-def _above_minus_log(x: float) -> float:
-    """Return at least −ln x, within 0.06: the bits of a float are a chord of its logarithm."""
-    return float(_ONE_BITS - np.float64(x).view(np.int64)) * (math.log(2) * 2.0**-52)
 
 
 @specialised
 def _flip_sweep(
-    attempt: Formula, accept: Formula, refresh: Formula, bound: Formula, tighten: Formula
-) -> Formula:
+    load: Formula, attempt: Formula, accept: Formula,
+    prepare: Formula, sift: Formula, least_change: Formula,
+) -> Formula:  # fmt: skip
     @formula
-    def known_bound(tools: FlipTools, site: int, ahead: int, weight: float) -> float:
-        if tools.bounds_made[site] != tools.epoch[0]:
-            tools.bounds[site] = bound(tools.screen, site, ahead, weight)
-            tools.bounds_made[site] = tools.epoch[0]
-        return float(tools.bounds[site])
+    def start_skipping(tools: FlipTools, walker: Walker) -> None:
+        tables, clock, n = tools.tables, walker.clock, walker.weights.size
+        skipping.open_table(tables, clock, walker.weights)
+        for site in range(n):
+            change = least_change(tools.sieve, site, min(site + 1, n - 1))
+            skipping.grade(tables, clock, site, change, prior_cost(tools.attempts, walker, site))
+        skipping.resume(tables, clock, 0, n - 1, walker.stream)
 
     @formula
-    def screen_attempts(
-        tools: FlipTools, walker: Walker, temperature: float, offset: float, left: int, most: int
-    ) -> tuple[int, Any, float]:
-        """Make up to `most` attempts, of the `left` in this sweep, until the screen passes one.
-
-        Return how many were made, and that one's site (or −1) and odds. Each attempt takes one
-        random word for both, drawn two attempts early so that its column can be prefetched.
-        """
-        x, clock, n = walker.weights, walker.clock, walker.weights.size
-        for made in range(1, most + 1):
-            site, u = split_bits(clock.next_bits, n)
-            clock.next_bits, clock.later_bits = clock.later_bits, random_bits(walker.stream)
-            ahead = split_bits(clock.later_bits, n)[0]
-            if tools.sequential:
-                site, ahead = (
-                    np.uint64(n - left + made - 1),
-                    np.uint64(min(n - left + made + 1, n - 1)),
-                )
-            odds = _odds(tools, u)
-            allowed = temperature * (_above_minus_log(odds) - _prior_cost(tools, walker, site))
-            at_least = known_bound(tools, site, ahead, x[site]) + offset
-            if at_least > allowed:
-                continue
-            # Tightening gains much the same each time, so it is tried only where that would do.
-            if at_least + 1.2 * tools.last_gain[0] > allowed:
-                tools.last_gain[0] = tighten(tools.screen, site, x[site])
-                if at_least + tools.last_gain[0] > allowed:
-                    continue
-            return made, np.int64(site), odds
-        return most, -1, 1.0
-
-    @formula
-    def start_skipping(tools: FlipTools, walker: Walker, offset: float) -> None:
-        x, clock = walker.weights, walker.clock
-        skipping.open_table(tools.tables, clock, x)
-        for site in range(x.size):
-            at_least = known_bound(tools, site, site, x[site]) + offset
-            skipping.grade(tools.tables, clock, site, at_least, _prior_cost(tools, walker, site))
-        skipping.resume(tools.tables, clock, 0, x.size - 1, walker.stream)
+    def try_flip(
+        tools: FlipTools, walker: Walker, temperature: float, site: int, u: float, ahead: int
+    ) -> bool:
+        """Judge one attempt by its exact energy, and return whether it flipped."""
+        x, clock, tables, row = walker.weights, walker.clock, tools.tables, tools.present[0]
+        margins, spare = tools.margins[row], tools.margins[1 - row]
+        step, extra = -2 * x[site] / tools.grid, prior_cost(tools.attempts, walker, site)
+        proposed = attempt(tools.ledger, site, ahead, step, margins, spare, walker.unpacked)
+        change = proposed - walker.energy[0]
+        if not accepts(tools.attempts, u, temperature, change, extra):
+            if clock.table >= 0:
+                skipping.grade(tables, clock, site, change, extra)
+                skipping.resume(tables, clock, site, site, walker.stream)
+            return False
+        tools.present[0] ^= accept(tools.ledger, site, step, margins, walker.unpacked)
+        x[site], walker.energy[0], clock.rejections = -x[site], proposed, 0
+        note_flip(tools.sieve, site)
+        skipping.follow_flip(tables, clock, site, x[site], walker.stream)
+        return True
 
     @formula
     def sweep(
         problem: Any, tools: FlipTools, walker: Walker, temperature: float
     ) -> tuple[int, int]:
-        x, clock, stream, tables = walker.weights, walker.clock, walker.stream, tools.tables
-        margins, spare, energy = tools.margins[0], tools.margins[1], walker.energy[0]
-        skips = tools.patience < skipping.NEVER
-        if not skips:
-            tools.epoch[0] += 1  # another walker may have used the bounds
-        elif not skipping.tables_hold(tables.ceiling[0], temperature):
-            skipping.forget_tables(tables, clock, tools.headroom * temperature)
-        rescale(walker.margins, 1 / tools.grid, margins)
-        offset = refresh(tools.screen, margins, tools.grid, energy)
-        left, accepted, work, tools.last_gain[0] = x.size, 0, 0, np.finfo(np.float32).max
-        while left > 0:
-            if clock.table < 0 and clock.rejections >= tools.patience:
-                start_skipping(tools, walker, offset)
-                work += x.size
-            if clock.table < 0:
-                most = min(left, tools.patience - clock.rejections)
-                made, site, odds = screen_attempts(tools, walker, temperature, offset, left, most)
-                left, work = left - made, work + made
-                clock.rejections += made
-            elif clock.wait < left:
-                left, work = left - clock.wait - 1, work + 1
-                site, u = skipping.draw_candidate(tables, clock, stream)
-                odds = _odds(tools, u)
+        n, clock, attempts, sieve = walker.weights.size, walker.clock, tools.attempts, tools.sieve
+        if sieve.status.epoch == 0 or tools.flips.size > 1:  # new tools, or another walker
+            load(tools.ledger, walker.margins, tools.grid, tools.margins[tools.present[0]])
+            take_up(sieve, walker.weights)
+        if not skipping.tables_hold(tools.tables.ceiling[0], temperature):
+            skipping.forget_tables(tools.tables, clock, tools.headroom * temperature)
+        position, accepted, work, drawn, usual = 0, 0, 0, False, tools.flips[walker.rung]
+        sieve.status.last_gain = np.finfo(np.float32).max
+        while position < n:
+            frozen = clock.rejections >= tools.patience
+            flips = 0.0 if frozen else max(usual, accepted)
+            screened = frozen or flips < sieve.busiest
+            if clock.table < 0 and screened:
+                prepare(sieve, tools.margins[tools.present[0]], tools.grid, walker.energy[0], flips)
+                if frozen:
+                    start_skipping(tools, walker)
+                    work += n
+            if clock.table >= 0:
+                if clock.wait >= n - position:
+                    clock.wait -= n - position
+                    break
+                position, work = position + clock.wait + 1, work + 1
+                site, u = skipping.draw_candidate(tools.tables, clock, walker.stream)
+                ahead = site
             else:
-                clock.wait -= left
-                break
-            if site < 0:
-                continue
-            step = -2 * x[site] / tools.grid
-            proposed = attempt(tools.problem, site, step, margins, spare, walker.unpacked)
-            prior_cost = _prior_cost(tools, walker, site)
-            if proposed - energy >= temperature * (-math.log(odds) - prior_cost):
-                if clock.table >= 0:
-                    skipping.grade(tables, clock, site, proposed - energy, prior_cost)
-                    skipping.resume(tables, clock, site, site, stream)
-                continue
-            margins, spare = accept(tools.problem, site, step, margins, spare, walker.unpacked)
-            x[site], energy = -x[site], proposed
-            accepted, clock.rejections = accepted + 1, 0
-            tools.epoch[0] += 1
-            offset = refresh(tools.screen, margins, tools.grid, energy)
-            if skips:
-                skipping.follow_flip(tables, clock, site, x[site], stream)
+                if not drawn:
+                    draw_attempts(attempts, walker, temperature, position)
+                    drawn = True
+                stop = position + min(n - position, tools.patience - clock.rejections)
+                passed = sift(sieve, attempts, position, stop) if screened else position
+                made = min(passed + 1, stop) - position
+                position, work = position + made, work + made
+                clock.rejections += made
+                if passed == stop:
+                    continue
+                site, u = attempts.sites[passed], attempts.uniforms[passed]
+                ahead = site if screened else attempts.sites[position]
+                if screened:
+                    prefetch(problem.columns[site])
+                prefetch_item(walker.weights, ahead)
+            accepted += try_flip(tools, walker, temperature, site, u, ahead)
         if accepted:
-            rescale(margins, tools.grid, walker.margins)
-            walker.energy[0] = energy
+            rescale(tools.margins[tools.present[0]], tools.grid, walker.margins)
+        # A small count is mostly noise, and so has less weight.
+        tools.flips[walker.rung] += (accepted - usual) * (accepted + 10) / (accepted + 40)
         return accepted, work
 
     return sweep

@@ -1,12 +1,13 @@
 """The fast paths against a plain float64 chain that takes the same random numbers."""
 
+import dataclasses
 import math
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from truth import PERCEPTRON, energies
+from truth import PERCEPTRON, energies, loss_function
 
 import glmsim as gs
 from glmsim.compiled.jit import kernel, specialised
@@ -37,7 +38,7 @@ def make_instance(kind, n, m, seed):
 def plain_chain(instance, sampler, x, seed):
     """Yield the weights after each sweep. The site and u are the two parts of N · word/2⁶⁴."""
     words = np.random.SFC64(np.random.SeedSequence(seed, spawn_key=(0, 1)))
-    energy = energies(instance, sampler.loss, x)
+    energy, p = energies(instance, sampler.loss, x), instance.model.prior.p
     for _ in range(sampler.sweeps):
         for attempt, word in enumerate(words.random_raw(x.size).tolist()):
             site, rest = divmod(word * x.size, 2**64)
@@ -45,6 +46,7 @@ def plain_chain(instance, sampler, x, seed):
             x[site] *= -1
             proposed = energies(instance, sampler.loss, x)
             factor = math.exp(min((energy - proposed) / sampler.temperature, 700))
+            factor *= (p / (1 - p)) ** float(x[site])
             if u < (factor / (1 + factor) if isinstance(sampler, gs.Gibbs) else factor):
                 energy = proposed
             else:
@@ -75,44 +77,117 @@ def test_same_moves_as_a_plain_chain(sampler, n, loss, temperature, order, kind,
     assert n * run.acceptance.sum() > 50
 
 
+@pytest.mark.parametrize(
+    ("channel", "kind", "loss", "temperature", "acceptance"),
+    [
+        (gs.channels.Sign(), "gaussian", "hinge", 0.08, (0.001, 0.01)),  # surveyed
+        (gs.channels.Sign(), "float64", "hinge", 0.08, (0.001, 0.01)),
+        (gs.channels.Sign(), "gaussian", "hinge", 3, (0.6, 1)),  # too busy for a screen
+        (gs.channels.Sign(), "rademacher", "hinge", 3, (0.6, 1)),
+        (gs.channels.Probit(0.1), "gaussian", "likelihood", 1, (0.02, 0.3)),
+        (gs.channels.Logistic(5), "rademacher", "likelihood", 1, (0.02, 0.3)),
+    ],
+)
+def test_same_moves_however_busy_the_chain(
+    channel, kind, loss, temperature, acceptance, monkeypatch
+):
+    monkeypatch.setattr(skipping, "PATIENCE", math.inf)
+    drawn = make_instance(kind, 301, 450, seed=4)
+    instance = gs.Instance(drawn.matrix, drawn.y, gs.Model(gs.priors.Binary(0.55), channel))
+    sampler = gs.Metropolis(100, temperature, loss=loss)
+    start = sampler.run(instance, seed=0).estimate.values[0]
+    sampler = dataclasses.replace(sampler, sweeps=25, start=start, record=1, snapshots=True)
+    run = sampler.run(instance, seed=7)
+    expected = list(plain_chain(instance, sampler, start * 1.0, 7))
+    np.testing.assert_array_equal(run.snapshots[0, 1:], expected)
+    assert acceptance[0] < run.acceptance[0, 1:].mean() < acceptance[1]
+
+
 @specialised
-def all_bounds(refresh, bound, tighten):
+def all_bounds(refresh, bound, tighten, survey, glance):
     @kernel
-    def fill(data, margins, grid, energy, x, out):
+    def fill(data, margins, grid, energy, mirror, out):
         offset = refresh(data, margins, grid, energy)
-        for site in range(x.size):
-            out[site] = offset + bound(data, site, site, x[site]) + tighten(data, site, x[site])
+        surveyed = survey(data, mirror, math.inf)
+        for site in range(np.uint64(out.shape[1])):
+            negative = np.uint64(mirror[site] & 1)
+            out[0, site] = (
+                offset + bound(data, site, site, negative) + tighten(data, site, negative)
+            )
+            out[1, site] = glance(data, site, negative) if surveyed else -math.inf
 
     return fill
 
 
-def bounds_and_changes(instance, loss, x):
+def bounds_and_changes(instance, loss, *states):
+    """Take one screen through `states`. Return both its bounds at the last, and the truth."""
     screen, ledger = choose_screen(instance, loss), choose_ledger(instance, loss)
-    margins, bounds = np.zeros(padded(instance.m, BIT_LANES), ledger.dtype), np.empty(x.size)
-    margins[: instance.m] = instance.matrix.unscaled_times(x) / ledger.grid
-    energy = energies(instance, loss, x)
-    all_bounds(*screen[:3])(screen.data(), margins, ledger.grid, energy, x, bounds)
+    margins = np.zeros(padded(instance.m, BIT_LANES), ledger.dtype)
+    data, bounds = screen.data(), np.empty((2, instance.n))
+    for x in states:
+        margins[: instance.m] = instance.matrix.unscaled_times(x) / ledger.grid
+        energy, mirror = energies(instance, loss, x), np.zeros(padded(x.size), np.uint8)
+        mirror[: x.size] = np.where(x < 0, 255, 0)
+        all_bounds(*screen.formulas)(data, margins, ledger.grid, energy, mirror, bounds)
     return bounds, energies(instance, loss, x * (1 - 2 * np.eye(x.size))) - energy, energy
 
 
 @pytest.mark.parametrize("loss", ["hinge", "step", "squared_hinge"])
 @pytest.mark.parametrize("kind", KINDS)
-@given(n=st.integers(3, 40), m=st.integers(3, 300), seed=st.integers(0, 2**32))
+@given(n=st.integers(3, 80), m=st.integers(3, 300), seed=st.integers(0, 2**32))
 def test_bounds_never_exceed_the_change_of_energy(kind, loss, n, m, seed):
     instance = make_instance(kind, n, m, seed)
-    x = np.random.default_rng(seed).choice([-1.0, 1.0], n)
-    bounds, changes, energy = bounds_and_changes(instance, loss, x)
+    states = np.random.default_rng(seed).choice([-1.0, 1.0], (3, n))
+    bounds, changes, energy = bounds_and_changes(instance, loss, *states)
     assert (bounds <= changes + 1e-12 * (1 + energy)).all()
     if kind == "rademacher" and loss != "squared_hinge":
-        np.testing.assert_allclose(bounds, changes, atol=1e-8)
+        np.testing.assert_allclose(bounds[0], changes, atol=1e-8)
 
 
-@pytest.mark.parametrize(("loss", "gap"), [("hinge", 0.08), ("step", 3), ("squared_hinge", 0.15)])
-def test_bounds_are_tight_enough_to_be_of_use(loss, gap):
-    instance = PERCEPTRON.sample(400, 1.5, seed=0)
-    x = gs.Metropolis(20, 0.2).run(instance, seed=0).estimate.values[0]
-    bounds, changes, _ = bounds_and_changes(instance, loss, x)
-    assert 0 < (changes - bounds).mean() < gap
+@pytest.mark.parametrize("kind", ["gaussian", "rademacher", "outliers", "counts"])
+@pytest.mark.parametrize("channel", [gs.channels.Probit, gs.channels.Logistic])
+@given(n=st.integers(3, 40), m=st.integers(1, 60), power=st.floats(-3, 2), seed=st.integers(0, 99))
+def test_bounds_on_likelihoods_never_exceed_the_change(channel, kind, n, m, power, seed):
+    drawn = make_instance(kind, n, m, seed)
+    instance = gs.Instance(drawn.matrix, drawn.y, gs.Model(gs.priors.Binary(), channel(10**power)))
+    x = np.random.default_rng(seed).choice([-1.0, 1.0], n)
+    bounds, changes, energy = bounds_and_changes(instance, "likelihood", x)
+    assert np.isfinite(bounds[0]).all()
+    assert (bounds <= changes + 1e-12 * (1 + energy)).all()
+
+
+@pytest.mark.parametrize("channel", [gs.channels.Probit(0.3), gs.channels.Logistic(2.5)])
+def test_roughness_is_about_the_largest_third_derivative(channel):
+    z, step = np.linspace(-8, 8, 1601, retstep=True)
+    third = np.abs(np.diff(loss_function("likelihood", channel)(1.0, z), 3)).max() / step**3
+    assert third < channel.roughness < 1.02 * third
+
+
+def test_a_likelihood_of_ones_own_does_not_inherit_the_bounds():
+    class Flatter(gs.channels.Probit):
+        def log_likelihood(self, y, z):
+            return -abs(y - z)
+
+    for channel, screened in ((gs.channels.Probit(0.1), True), (Flatter(0.1), False)):
+        instance = gs.Model(gs.priors.Binary(), channel).sample(5, 1.0, seed=0)
+        assert (choose_screen(instance, "likelihood").busiest > 0) == screened
+
+
+@pytest.mark.parametrize(
+    ("channel", "loss", "which", "gap"),
+    [
+        (gs.channels.Sign(), "hinge", 0, 0.08),
+        (gs.channels.Sign(), "hinge", 1, 0.5),
+        (gs.channels.Sign(), "step", 0, 3),
+        (gs.channels.Sign(), "squared_hinge", 0, 0.15),
+        (gs.channels.Probit(0.1), "likelihood", 0, 1.5),
+    ],
+)
+def test_bounds_are_tight_enough_to_be_of_use(channel, loss, which, gap):
+    instance = gs.Model(gs.priors.Binary(), channel).sample(400, 1.5, seed=0)
+    states = gs.Metropolis(20, 0.2, loss="hinge", snapshots=True).run(instance, seed=0).snapshots
+    bounds, changes, _ = bounds_and_changes(instance, loss, *states.values[0] * 1.0)
+    assert 0 < (changes - bounds[which]).mean() < gap
 
 
 @pytest.mark.parametrize("kind", ["gaussian", "rademacher", "float64"])

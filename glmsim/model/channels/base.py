@@ -24,6 +24,10 @@ class Channel(Formulas, ABC):
         Whether z, without noise, would give another label than y: the step loss.
     ``distance``
         How far z is from the nearest value that gives y without noise: the two hinges.
+
+    A class whose ``log_likelihood`` is smooth and concave in z can speed up binary samplers with
+    two more: ``slopes``, compiled, returns its first two derivatives in z, and the property
+    ``roughness`` is at least the size of the third.
     """
 
     #: Whether labels are ±1, rather than real numbers.
@@ -100,5 +104,5 @@ class SignChannel(Channel, ABC):
         return (z < 0) != (y < 0)
 
     def distance(self, y: float, z: float) -> float:
-        shortfall = z if y < 0 else -z
-        return shortfall if shortfall > 0 else 0
+        shortfall = -y * z
+        return shortfall if shortfall > 0 else 0.0

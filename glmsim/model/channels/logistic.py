@@ -62,6 +62,14 @@ class Logistic(SignChannel):
     def log_likelihood(self, y: float, z: float) -> float:
         return -softplus(-self.gain * y * z)
 
+    def slopes(self, y: float, z: float) -> tuple[float, float]:
+        wrong = 1 / (1 + exp(self.gain * y * z))
+        return self.gain * y * wrong, -self.gain * self.gain * wrong * (1 - wrong)
+
+    @property
+    def roughness(self) -> float:
+        return self.gain * self.gain * self.gain / (6 * math.sqrt(3))
+
     def tilted(self, y: float, omega: float, variance: float) -> tuple[float, float, float]:
         """With u = gain y ω and v = gain² variance, Z(u) = e^(u + v/2) Z(−u − v).
 

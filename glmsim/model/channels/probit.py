@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ... import checks
 from ...compiled.special import log_ndtr
-from ..normal import tilted_sign
+from ..normal import half_line, tilted_sign
 from .base import SignChannel
 
 
@@ -31,6 +31,16 @@ class Probit(SignChannel):
 
     def log_likelihood(self, y: float, z: float) -> float:
         return log_ndtr(y * z * (1 / math.sqrt(self.noise)))
+
+    def slopes(self, y: float, z: float) -> tuple[float, float]:
+        scale = 1 / math.sqrt(self.noise)
+        _, slope, curvature = half_line(y * z * scale)
+        return y * slope * scale, -curvature * scale * scale
+
+    @property
+    def roughness(self) -> float:
+        """The third derivative of ln Φ peaks at 0.2957, near 1."""
+        return 0.3 / self.noise / math.sqrt(self.noise)
 
     def tilted(self, y: float, omega: float, variance: float) -> tuple[float, float, float]:
         return tilted_sign(y, omega, variance + self.noise)

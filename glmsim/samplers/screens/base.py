@@ -16,37 +16,63 @@ Bytes = NDArray[np.uint8]
 Words = NDArray[np.uint64]
 
 
-class Screen(NamedTuple):
-    """Three formulas, the sum of whose results is at most the change of energy in a flip.
-
-    ``refresh(data, margins, grid, energy)`` is called when the margins, in units of `grid`, have
-    changed. ``bound(data, site, ahead, weight)`` is called for each attempt, and prefetches for
-    the site `ahead`. ``tighten(data, site, weight)`` is never negative, and is called only if the
-    other two leave the attempt open.
-    """
-
-    refresh: Formula
-    bound: Formula
-    tighten: Formula
-    data: Callable[[], Any]  # makes `data`, with scratch space of its own
-
-
 @formula
 def _no_sketch(data: Any, margins: NDArray[Any], grid: float, energy: float) -> float:
     return 0.0
 
 
 @formula
-def _no_bound(data: Any, site: int, ahead: int, weight: float) -> float:
+def _no_bound(data: Any, site: int, ahead: int, negative: int) -> float:
     return -math.inf
 
 
 @formula
-def no_tighter(data: Any, site: int, weight: float) -> float:
+def _no_tighter(data: Any, site: int, negative: int) -> float:
     return 0.0
 
 
-NO_SCREEN = Screen(_no_sketch, _no_bound, no_tighter, lambda: 0)
+@formula
+def _no_survey(data: Any, mirror: Bytes, budget: float) -> bool:
+    return False
+
+
+@formula
+def _no_glance(data: Any, site: int, negative: int) -> float:
+    return -math.inf
+
+
+class Screen(NamedTuple):
+    """Formulas such that refresh + bound + tighten is at most the change of energy in a flip.
+
+    ``refresh(data, margins, grid, energy)`` is called when the margins, in units of `grid`, have
+    changed. ``bound(data, site, ahead, negative)`` is called for each attempt, and prefetches for
+    the site `ahead`. ``tighten(data, site, negative)`` is never negative, and is called only if the
+    other two leave the attempt open.
+
+    ``survey(data, weights, budget)`` may follow a refresh. It returns False if it would cost more
+    than the share `budget` of calling `bound` for every site. Otherwise ``glance(data, site,
+    weight)`` is then a looser bound by itself, which reads no column.
+    """
+
+    data: Callable[[], Any]  # makes `data`, with scratch space of its own
+    busiest: float  # the acceptance above which the screen costs more than it saves
+    refresh: Formula
+    bound: Formula
+    tighten: Formula = _no_tighter
+    survey: Formula = _no_survey
+    glance: Formula = _no_glance
+
+    @property
+    def formulas(self) -> tuple[Formula, ...]:
+        return self.refresh, self.bound, self.tighten, self.survey, self.glance
+
+
+NO_SCREEN = Screen(lambda: 0, 0.0, _no_sketch, _no_bound)
+
+
+def break_even(m: int, acceptance: float) -> float:
+    """Lower the `acceptance` that holds for many examples, by the overhead that shows with `m`."""
+    return acceptance * m / (m + 64)
 
 
 def loss_is_of_sign(channel: channels.Channel, loss: str) -> bool:

@@ -13,7 +13,7 @@ from ...compiled import vectors
 from ...compiled.jit import formula
 from ...compiled.vectors import ZERO, aligned_zeros
 from ...model import Instance
-from .base import Bytes, Screen, Words, loss_at, mirror_of, no_tighter
+from .base import Bytes, Screen, Words, break_even, loss_at, mirror_of
 
 
 class BitData(NamedTuple):
@@ -22,7 +22,8 @@ class BitData(NamedTuple):
     mirror: Bytes
     limits: Bytes  # three constant rows: the levels that stand for h = 2, 0 and −2
     rising: tuple[float, float, float]  # what each example below a limit adds to ΔE if c = −2
-    falling: tuple[float, float, float]  # what each in a band adds on top of that if c = +2
+    falling: tuple[int, ...]  # what each in a band adds on top of that if c = +2, in `unit`s
+    unit: float
     levels: Bytes  # scratch: h, less 1 where y = −1
     bands: Words  # scratch: the examples with −2 ≤ h < 2, with −2 ≤ h < 0, and with h < −2
 
@@ -40,29 +41,32 @@ def bit_screen(instance: Instance, loss: str) -> Screen:
     h = np.array([0.0, -2.0, -4.0]) + odd
     above, here, below = (loss_at(instance, loss, h + shift) for shift in (2, 0, -2))
     rising, falling = np.diff(above - here, prepend=0), below - above
+    unit = loss_at(instance, loss, -1.0) - loss_at(instance, loss, 1.0)
+    steps = np.rint(np.array([falling[0], falling[1] - falling[0], falling[2]]) / unit)
     shared = (
         columns,
         np.stack([negative, ~negative]),
         mirror,
         limits.repeat(width, 1).astype(np.uint8),
         (rising[0], rising[1], rising[2]),
-        (falling[0], falling[1] - falling[0], falling[2]),
+        tuple(steps[: 3 if loss == "hinge" else 1].astype(int).tolist()),
+        float(unit),
     )
 
     def data() -> BitData:
         levels, bands = (
-            aligned_zeros((width,), np.uint8),
+            aligned_zeros((2, width), np.uint8),
             aligned_zeros((3, width // 64), np.uint64),
         )
         return BitData(*shared, levels, bands)
 
-    return Screen(_refresh, _bound, no_tighter, data)
+    return Screen(data, break_even(instance.m, 0.5), _refresh, _bound)
 
 
 @formula
 def _refresh(data: BitData, margins: NDArray[Any], grid: float, energy: float) -> float:
-    levels, bands = data.levels, data.bands
-    vectors.quantise(margins, 0, data.mirror, 255, levels)
+    levels, bands = data.levels[0], data.bands
+    vectors.quantise(margins, 0, data.mirror, 255, data.levels)
     offset = -1e-9  # this bound is attained, so rounding must not lift it
     for k in range(3):
         below = vectors.mark_above(data.limits[k], levels, False, levels, bands[k])
@@ -74,10 +78,6 @@ def _refresh(data: BitData, margins: NDArray[Any], grid: float, energy: float) -
 
 
 @formula
-def _bound(data: BitData, site: int, ahead: int, weight: float) -> float:
-    signs, coming, labels = data.columns[site], data.columns[ahead], data.labels[int(weight < 0)]
-    total = 0.0
-    for k in range(3):
-        if data.falling[k]:
-            total += data.falling[k] * vectors.count_bits(signs, coming, labels, data.bands[k])
-    return total
+def _bound(data: BitData, site: int, ahead: int, negative: int) -> float:
+    signs, coming, labels = data.columns[site], data.columns[ahead], data.labels[negative]
+    return float(data.unit * vectors.count_bits(signs, coming, labels, data.bands, data.falling))

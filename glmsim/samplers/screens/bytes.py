@@ -9,19 +9,20 @@ from ...compiled import vectors
 from ...compiled.jit import formula
 from ...compiled.vectors import ZERO, aligned_zeros
 from ...model import Instance
-from .base import Bytes, Screen, Words, loss_at, mirror_of, no_tighter
+from .base import Bytes, Screen, Words, break_even, loss_at, mirror_of
 from .copy import ByteCopy, byte_copy
+from .survey import Survey, least_change, new_survey, take_survey
 
 
 class ByteData(NamedTuple):
     copy: ByteCopy
     mirror: Bytes
-    zeros: Bytes
-    inverters: Words  # a row of zeros and a row of ones
+    no_bits: Words
     unit: float  # the energy of one quantum of the hinge, or of one violation of the step
     floor: float  # the energy with no violation
-    levels: Bytes  # scratch: ĥ
+    levels: Bytes  # scratch: ĥ, and ĥ with its bits inverted
     marks: Words  # scratch
+    survey: Survey | None
 
 
 def byte_screen(instance: Instance, loss: str) -> Screen:
@@ -29,17 +30,18 @@ def byte_screen(instance: Instance, loss: str) -> Screen:
     copy = byte_copy(instance)
     width, words = copy.rows.shape[1], copy.fractions.shape[2]
     right, wrong = loss_at(instance, loss, [copy.quantum, -copy.quantum])
-    inverters = np.zeros((2, words), np.uint64)
-    inverters[1] = ~inverters[0]
-    shared = (copy, mirror_of(instance.y, width), np.full(width, ZERO, np.uint8), inverters)
+    shared = copy, mirror_of(instance.y, width), np.zeros(words, np.uint64)
 
     def data() -> ByteData:
-        scratch = aligned_zeros((width,), np.uint8), np.zeros(words, np.uint64)
-        return ByteData(*shared, wrong - right, right * instance.m, *scratch)
+        scratch = aligned_zeros((2, width), np.uint8), np.zeros(words, np.uint64)
+        survey = new_survey(instance) if loss == "hinge" else None
+        return ByteData(*shared, wrong - right, right * instance.m, *scratch, survey)
 
+    busiest = break_even(instance.m, 0.42)
     if loss == "hinge":
-        return Screen(_refresh_hinge, _bound_hinge, _tighten_hinge, data)
-    return Screen(_refresh_step, _bound_step, no_tighter, data)
+        formulas = _refresh_hinge, _bound_hinge, _tighten_hinge, _survey_hinge, _glance_hinge
+        return Screen(data, busiest, *formulas)
+    return Screen(data, busiest, _refresh_step, _bound_step)
 
 
 @formula
@@ -57,28 +59,36 @@ def _refresh_hinge(data: ByteData, margins: NDArray[Any], grid: float, energy: f
     the term, and the constants pay for clipping it from below. Last, the term equals
     (|ĉ − ĥ| − |ĥ| + ĉ)/2, so its sum is made of distances between rows of bytes.
     """
-    levels = data.levels
-    vectors.quantise(margins, _shift(data, grid), data.mirror, ZERO, levels)
-    sizes: int = vectors.distance(data.zeros, data.zeros, False, levels)
-    return -data.unit * (0.5 * sizes + vectors.QUANTISATION_ERROR * levels.size)
+    sizes: int = vectors.quantise(margins, _shift(data, grid), data.mirror, ZERO, data.levels)
+    return -data.unit * (0.5 * sizes + vectors.QUANTISATION_ERROR * data.mirror.size)
 
 
 @formula
-def _bound_hinge(data: ByteData, site: int, ahead: int, weight: float) -> float:
-    rows, constant = data.copy.rows, data.copy.constants[site, int(weight < 0)]
-    distance = vectors.distance(rows[site], rows[ahead], weight < 0, data.levels)
-    return float(data.unit * (0.5 * distance + constant))
+def _bound_hinge(data: ByteData, site: int, ahead: int, negative: int) -> float:
+    rows, constant = data.copy.rows, data.copy.constants[site, negative]
+    vectors.prefetch_item(data.copy.constants[ahead], 0)
+    distance = vectors.distance(rows[site], rows[ahead], data.levels[negative])
+    return float(0.5 * data.unit * distance + data.unit * constant)
 
 
 @formula
-def _tighten_hinge(data: ByteData, site: int, weight: float) -> float:
+def _tighten_hinge(data: ByteData, site: int, negative: int) -> float:
     """Where ĉ > ĥ the term rises one for one with c, so what ĉ dropped can be put back."""
     row, fractions = data.copy.rows[site], data.copy.fractions[site]
-    inverter = data.inverters[int(weight < 0)]
-    vectors.mark_above(row, fractions, weight < 0, data.levels, data.marks)
-    halves = vectors.count_bits(fractions[0], inverter, inverter, data.marks)
-    quarters = vectors.count_bits(fractions[1], inverter, inverter, data.marks)
-    return float(data.unit * (0.5 * halves + 0.25 * quarters))
+    above = vectors.mark_above(row, fractions, negative > 0, data.levels[0], data.marks)
+    quarters = vectors.count_bits(data.marks, data.marks, data.no_bits, fractions, (2, 1))
+    return float(0.25 * data.unit * (3 * above - quarters if negative else quarters))
+
+
+@formula
+def _survey_hinge(data: Any, mirror: Bytes, budget: float) -> bool:
+    return take_survey(data.survey, data.levels[0], mirror, budget)
+
+
+@formula
+def _glance_hinge(data: Any, site: int, negative: int) -> float:
+    rounding = vectors.QUANTISATION_ERROR * data.mirror.size
+    return float(data.unit * least_change(data.survey, site, negative) - data.unit * rounding)
 
 
 @formula
@@ -89,7 +99,9 @@ def _refresh_step(data: ByteData, margins: NDArray[Any], grid: float, energy: fl
 
 
 @formula
-def _bound_step(data: ByteData, site: int, ahead: int, weight: float) -> float:
+def _bound_step(data: ByteData, site: int, ahead: int, negative: int) -> float:
     rows = data.copy.rows
-    violations = vectors.mark_above(rows[site], rows[ahead], weight < 0, data.levels, data.marks)
+    violations = vectors.mark_above(
+        rows[site], rows[ahead], negative > 0, data.levels[0], data.marks
+    )
     return float(data.unit * violations)

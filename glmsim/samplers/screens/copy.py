@@ -5,7 +5,6 @@ of −1. A c beyond the range of a byte is clipped.
 """
 
 import math
-import weakref
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from ...compiled import vectors
 from ...compiled.jit import kernel
 from ...compiled.vectors import ZERO, aligned_zeros, padded
 from ...model import Instance
-from ..chain import Floats
+from ..chain import Floats, per_instance
 from .base import Bytes, Words
 
 _RANGE = 3.0  # a byte spans between this many deviations of a typical column and twice as many
@@ -24,22 +23,15 @@ _RANGE = 3.0  # a byte spans between this many deviations of a typical column an
 class ByteCopy(NamedTuple):
     rows: Bytes  # ĉ, a row for each site
     fractions: Words  # (site, 2, word): the next two bits of c, worth 1/2 and 1/4
-    slack: Floats  # (site, sign of the weight): what clipping added to Σ ĉ
+    slack: Floats  # (sign of the weight, site): what clipping added to Σ ĉ
     constants: Floats  # (site, sign of the weight): ½ Σ ĉ − slack
     quantum: float
+    deviation: float  # of c in a typical column
 
 
-_copies: weakref.WeakKeyDictionary[Instance, ByteCopy] = weakref.WeakKeyDictionary()
-
-
+@per_instance
 def byte_copy(instance: Instance) -> ByteCopy:
-    """Return the copy, which is made once for each instance and lives as long as it does."""
-    if instance not in _copies:
-        _copies[instance] = _copy_in_bytes(instance)
-    return _copies[instance]
-
-
-def _copy_in_bytes(instance: Instance) -> ByteCopy:
+    """Return the copy."""
     matrix, width = instance.matrix, padded(instance.m)
     norms = matrix.column_norms / matrix.scale
     typical = float(np.median(norms)) / math.sqrt(matrix.m)
@@ -49,9 +41,10 @@ def _copy_in_bytes(instance: Instance) -> ByteCopy:
     copy = ByteCopy(
         aligned_zeros((matrix.n, width), np.uint8),
         aligned_zeros((matrix.n, 2, padded(matrix.m, vectors.BIT_LANES) // 64), np.uint64),
-        np.empty((matrix.n, 2)),
+        np.empty((2, matrix.n)),
         np.empty((matrix.n, 2)),
         quantum,
+        2 * typical / quantum,
     )
     _fill(matrix.columns, 8 * instance.y / quantum, copy, np.zeros((3, width), np.uint8))
     return copy
@@ -73,7 +66,7 @@ def _fill(columns: NDArray[Any], factors: Floats, copy: ByteCopy, scratch: Bytes
             row[mu] = ZERO
         vectors.mark_above(halves, halves, False, zeros, copy.fractions[site, 0])
         vectors.mark_above(quarters, quarters, False, zeros, copy.fractions[site, 1])
-        total = vectors.distance(row, row, False, zeros) - ZERO * row.size
-        copy.slack[site, 0], copy.slack[site, 1] = under, over
+        total = vectors.distance(row, row, zeros) - ZERO * row.size
+        copy.slack[0, site], copy.slack[1, site] = under, over
         copy.constants[site, 0] = 0.5 * total - under
         copy.constants[site, 1] = 0.5 * (-total - row.size) - over

@@ -13,7 +13,7 @@ from ...compiled.jit import summation
 from ...compiled.vectors import ZERO, prefetch
 from ...model import Instance
 from ..chain import Floats
-from .base import Screen, loss_at, no_tighter
+from .base import Screen, break_even, loss_at
 from .copy import ByteCopy, byte_copy
 
 _DEEPEST = 2**11  # clipping a deeper violation to this only lowers the bound
@@ -35,7 +35,7 @@ def square_screen(instance: Instance) -> Screen:
     def data() -> SquareData:
         return SquareData(copy, instance.y, unit, np.zeros(instance.m, np.int16), np.zeros(1))
 
-    return Screen(_refresh, _bound, no_tighter, data)
+    return Screen(data, break_even(instance.m, 0.42), _refresh, _bound)
 
 
 @summation
@@ -54,12 +54,12 @@ def _refresh(data: SquareData, margins: NDArray[Any], grid: float, energy: float
 
 
 @summation
-def _bound(data: SquareData, site: int, ahead: int, weight: float) -> float:
-    row, levels, invert = data.copy.rows[site], data.levels, np.uint8(255 if weight < 0 else 0)
+def _bound(data: SquareData, site: int, ahead: int, negative: int) -> float:
+    row, levels, invert = data.copy.rows[site], data.levels, np.uint8(255 if negative else 0)
     prefetch(data.copy.rows[ahead])
     total: Any = np.uint32(0)  # if it wraps round, the bound is lower and so still holds
     for mu in range(levels.size):
         excess = np.int32(max(np.int16(np.uint8(row[mu] ^ invert) - levels[mu]), np.int16(0)))
         total = np.uint32(total + np.uint32(excess * excess))
-    slack = data.copy.slack[site, int(weight < 0)]
+    slack = data.copy.slack[negative, site]
     return float(data.unit * (np.uint32(total) - data.steepest[0] * slack))
