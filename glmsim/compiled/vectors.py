@@ -40,6 +40,13 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
+def aligned_copy(values: NDArray[Any]) -> NDArray[Any]:
+    """Return a copy that is placed like `aligned_zeros`."""
+    copy = aligned_zeros(values.shape, values.dtype)
+    copy[:] = values
+    return copy
+
+
 def padded(size: int, multiple: int = LANES) -> int:
     """Round `size` up to a multiple."""
     return -(-size // multiple) * multiple
@@ -76,6 +83,22 @@ def _emits(result: Any) -> Callable[[Callable[..., Any]], Any]:
         return intrinsic(typer)
 
     return decorate
+
+
+@intrinsic
+def private(context: Any, record: Any) -> Any:
+    """Return a copy of `record`, which LLVM knows that no store into an array can change.
+
+    What a loop computes from the copy alone is then computed once.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        copy = cgutils.alloca_once(builder, arguments[0].type.pointee)
+        copy.align = 8
+        cgutils.raw_memcpy(builder, copy, arguments[0], _I64(record.size), 1)
+        return copy
+
+    return record(record), generate
 
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
@@ -332,6 +355,28 @@ def add_excesses(
         )
         for parity, part in enumerate(_split(builder, functools.reduce(add, excesses), 8)):
             _update_row(builder, totals, parity, loop.index, add, part)
+
+
+@_emits(types.int64)
+def square_excess(builder: Any, row: Any, ahead: Any, invert: Any, levels: Any) -> Any:
+    """Return Σ max(0, row − levels)², of bytes and int16, or less on overflow.
+
+    `invert` and `ahead` are as for `mark_above`.
+    """
+    shorts, integers = ir.VectorType(_I16, 16), ir.VectorType(_I32, 16)
+    mask = builder.zext(_inverted(builder, _splat(_I8, 0, 16), invert), shorts)
+    total = cgutils.alloca_once_value(builder, _splat(_I32, 0, 8))
+    with _blocks(builder, levels, LANES) as loop:
+        _prefetch(builder, _line(builder, ahead, loop.index))
+        for quarter in range(LANES // 16):
+            index = builder.add(builder.mul(loop.index, _I64(LANES // 16)), _I64(quarter))
+            values = builder.xor(builder.zext(_load(builder, row, index, _I8, 16), shorts), mask)
+            excess = builder.sub(values, _load(builder, levels, index, _I16, 16))
+            excess = builder.sext(_lanewise(builder, "smax", excess, shorts(None)), integers)
+            squares = builder.mul(excess, excess)
+            pairs = (_pick(builder, squares, range(k, 16, 2)) for k in range(2))
+            _add_to(builder, total, builder.add(*pairs))
+    return builder.zext(_sum(builder, builder.load(total)), _I64)
 
 
 @_emits(types.int64)

@@ -34,14 +34,14 @@ def tilted_sign(y: float, omega: float, variance: float) -> tuple[float, float, 
 def tilted_value(y: float, omega: float, variance: float) -> tuple[float, float, float]:
     """Return ln Z and two derivatives in ω, where Z is the density of N(ω, variance) at y."""
     precision = 1 / (variance + TINY_VARIANCE)
-    slope = (y - omega) * precision
-    return 0.5 * (log(precision / (2 * math.pi)) - slope * (y - omega)), slope, -precision
+    return log_normal(y, omega, variance), (y - omega) * precision, -precision
 
 
 @formula
 def log_normal(x: float, mean: float, variance: float) -> float:
     """Return the logarithm of the density of N(mean, variance) at x."""
-    return tilted_value(x, mean, variance)[0]
+    precision = 1 / (variance + TINY_VARIANCE)
+    return 0.5 * log(precision / (2 * math.pi)) - 0.5 * precision * (x - mean) * (x - mean)
 
 
 @formula

@@ -1,21 +1,17 @@
 """The attempts of one sweep over weights of ±1: a site for each, and the cost that it can afford.
 
-One random word gives both the site and a uniform u. A flip is accepted if its cost, in units of T,
-is below −ln u under the Metropolis rule, or −ln(u/(1 − u)) under the Gibbs rule. Drawing them all
-first keeps the loops short, and tells which columns to prefetch.
+One random word gives both the site and the u of `acceptance`. Drawing them all first keeps the
+loops short, and tells which columns to prefetch.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from ..compiled.jit import formula
 from ..compiled.random import fill_choices
+from .acceptance import above_minus_log
 from .chain import Floats, Integers, Walker
-
-_ONE_BITS = 1023 << 52
-_CHORD_ERROR = 0.06
 
 
 class Attempts(NamedTuple):
@@ -45,7 +41,8 @@ def draw_attempts(attempts: Attempts, walker: Walker, temperature: float, first:
         for k in range(sites.size):
             sites[k] = first + k
     for k in range(sites.size):
-        most = _chord(uniforms[k]) - attempts.gibbs * uniforms[k]  # ln(1 − u) is below −u
+        # ln(1 − u) is below −u.
+        most = above_minus_log(uniforms[k]) - attempts.gibbs * uniforms[k]
         pull = _pull(attempts, walker, sites[k])
         plus[k], minus[k] = temperature * (most - pull), temperature * (most + pull)
 
@@ -57,22 +54,5 @@ def prior_cost(attempts: Attempts, walker: Walker, site: int) -> float:
 
 
 @formula
-def accepts(attempts: Attempts, u: float, temperature: float, change: float, extra: float) -> bool:
-    """Return whether u accepts a `change` of energy, with an `extra` cost in units of T."""
-    odds = u / (1 - u) if attempts.gibbs else u
-    most = temperature * (_chord(odds) - extra)
-    if most - _CHORD_ERROR * temperature <= change < most:
-        return change < temperature * (-math.log(odds) - extra)
-    return not change >= most
-
-
-@formula
 def _pull(attempts: Attempts, walker: Walker, site: int) -> float:
     return float(2 * (attempts.bias + (walker.field[site] if attempts.coupled else 0.0)))
-
-
-@formula
-def _chord(x: float) -> float:
-    """Return a little more than −ln x: the bits of a float are a chord of its logarithm."""
-    high = np.int32((_ONE_BITS - np.float64(x).view(np.int64)) >> 32)
-    return float((np.float64(high) + 1) * (math.log(2) * 2.0**-20))

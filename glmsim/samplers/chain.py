@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..compiled.jit import Formula, formula, specialised, summation
 from ..compiled.random import Stream, uniform
+from ..compiled.vectors import aligned_copy, private
 from ..model import Instance, losses
 from ..model.matrix import TIE, Columns, column, snapped_sum
 from ..trajectory import State
@@ -49,7 +50,12 @@ class Problem(NamedTuple):
     @classmethod
     def of(cls, instance: Instance) -> "Problem":
         matrix = instance.matrix
-        return cls(matrix.columns, matrix.scale, instance.y, instance.model.channel.parameters)
+        return cls(
+            matrix.columns,
+            matrix.scale,
+            aligned_copy(instance.y),
+            instance.model.channel.parameters,
+        )
 
 
 class Walker(NamedTuple):
@@ -80,10 +86,15 @@ class Moves(Protocol):
 
 
 class Mover(NamedTuple):
-    """Formulas of ``(problem, site, step, margins, unpacked)`` for one weight moved by `step`."""
+    """Formulas for one weight moved by `step`.
 
-    energy_after: Formula  # returns the energy, and changes nothing
-    move: Formula  # updates the margins
+    ``energy_after(problem, site, step, margins, moved, unpacked)`` returns the energy, and puts the
+    new margins in `moved`, unless that is None. ``move(problem, site, step, margins, unpacked)``
+    only updates the margins.
+    """
+
+    energy_after: Formula
+    move: Formula
 
 
 def per_instance(derive: Callable[[Instance], Derived]) -> Callable[[Instance], Derived]:
@@ -115,12 +126,15 @@ def mover_for(instance: Instance, loss: str) -> Mover:
 def _energy_after(loss: Formula, tolerance: float, scaled: bool) -> Formula:
     @summation
     def energy_after(
-        problem: Problem, site: int, step: float, margins: Floats, unpacked: Any
+        problem: Problem, site: int, step: float, margins: Floats, moved: Any, unpacked: Any
     ) -> float:
         entries, y, total = column(problem.columns, site, unpacked), problem.y, 0.0
+        channel = private(problem.channel)
         for mu in range(y.size):
             z = snapped_sum(margins[mu], step * entries[mu], tolerance)
-            total += loss(problem.channel, y[mu], problem.scale * z if scaled else z)
+            if moved is not None:
+                moved[mu] = z
+            total += loss(channel, y[mu], problem.scale * z if scaled else z)
         return total
 
     return energy_after
@@ -139,8 +153,8 @@ def _move(tolerance: float) -> Formula:
 
 @formula
 def pick_site(attempt: int, n: int, sequential: bool, stream: Stream) -> int:
-    """Return the site for an attempt of a sweep."""
-    return attempt if sequential else int(uniform(stream) * n)
+    """Return the site for an attempt of a sweep, or for the first of the next."""
+    return attempt % n if sequential else int(uniform(stream) * n)
 
 
 @summation

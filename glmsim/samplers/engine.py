@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..compiled import random
 from ..compiled.threads import thread_map
-from ..compiled.vectors import BIT_LANES, aligned_zeros, padded
+from ..compiled.vectors import BIT_LANES, aligned_copy, padded
 from ..model import Instance, losses
 from ..trajectory import State
 from . import records
@@ -56,7 +55,7 @@ class Engine:
         state = {
             name: np.require(values, requirements=["C", "A", "W"]) for name, values in state.items()
         }
-        state["margins"] = _aligned_copy(state["margins"])
+        state["margins"] = aligned_copy(state["margins"])
         records.make_room(state, self.timetable, self.instance, self.now(state), self.snapshots)
         log, clock, sweeps = self._roomy_log(state), clocks(state), self.timetable.sweeps
         while True:
@@ -132,7 +131,7 @@ class Engine:
                 own = {name: values[k] for name, values in arrays.items()}
                 # Each attempt writes these two, so they must not share a cache line with another
                 # thread's.
-                hot = {name: _aligned_copy(own[name]) for name in ("clock", "stream")}
+                hot = {name: aligned_copy(own[name]) for name in ("clock", "stream")}
                 self._run_chain(own | hot, stops, end, deadline)
                 own["clock"][:], own["stream"][:] = hot["clock"], hot["stream"]
 
@@ -184,9 +183,3 @@ def finished(state: State, timetable: Timetable, halts: bool) -> bool:
 
 def _log_arrays(log: Log) -> State:
     return {f"log_{name}": values.copy() for name, values in log._asdict().items()}
-
-
-def _aligned_copy(values: NDArray[Any]) -> NDArray[Any]:
-    copy = aligned_zeros(values.shape, values.dtype)
-    copy[:] = values
-    return copy

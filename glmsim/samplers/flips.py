@@ -11,7 +11,8 @@ from ..compiled.vectors import aligned_zeros, prefetch, prefetch_item
 from ..model import Instance
 from ..trajectory import State
 from . import skipping
-from .attempts import Attempts, accepts, attempt_arrays, draw_attempts, prior_cost
+from .acceptance import accepts
+from .attempts import Attempts, attempt_arrays, draw_attempts, prior_cost
 from .chain import Floats, Integers, Walker
 from .margins import choose_ledger, rescale
 from .screens import choose_screen
@@ -45,7 +46,8 @@ class Flips:
         lone: bool,
         steady: bool,
     ) -> None:
-        self._screen, self._ledger = choose_screen(instance, loss), choose_ledger(instance, loss)
+        self._screen = choose_screen(instance, loss)
+        self._ledger = choose_ledger(instance, loss, screened=self._screen.busiest > 0)
         self.sweep = _flip_sweep(*self._ledger.formulas, *sifter(*self._screen.formulas))
         atoms, skips = instance.model.prior.atoms, lone and not sequential
         self._table_size = instance.n if skips else 0
@@ -97,7 +99,7 @@ def _flip_sweep(
         step, extra = -2 * x[site] / tools.grid, prior_cost(tools.attempts, walker, site)
         proposed = attempt(tools.ledger, site, ahead, step, margins, spare, walker.unpacked)
         change = proposed - walker.energy[0]
-        if not accepts(tools.attempts, u, temperature, change, extra):
+        if not accepts(tools.attempts.gibbs, u, temperature, change, extra):
             if clock.table >= 0:
                 skipping.grade(tables, clock, site, change, extra)
                 skipping.resume(tables, clock, site, site, walker.stream)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..compiled.jit import Formula, formula, kernel, specialised, summation
-from ..compiled.vectors import add_multiple, aligned_zeros, prefetch_item
+from ..compiled.vectors import add_multiple, aligned_zeros, prefetch, prefetch_item
 from ..model import Instance
 from ..model.matrix import Columns, column, dot
 from .chain import Floats, Problem, mover_for, per_instance
@@ -53,12 +53,12 @@ class Ledger(NamedTuple):
         return self.load, self.attempt, self.accept
 
 
-def choose_ledger(instance: Instance, loss: str) -> Ledger:
-    """Return the fastest exact way to try flips under `loss`."""
+def choose_ledger(instance: Instance, loss: str, *, screened: bool) -> Ledger:
+    """Return the fastest exact way to try flips under `loss`, which may first be `screened`."""
     channel, matrix = instance.model.channel, instance.matrix
     countable = loss != "squared_hinge" and loss_is_of_sign(channel, loss)
     if not (countable and matrix.m < _MOST_EXAMPLES and matrix.grid):
-        formulas = _in_floats(*mover_for(instance, loss))
+        formulas = _in_floats(*mover_for(instance, loss), screened)
         return Ledger(lambda: Problem.of(instance), np.float64, 1.0, _load, *formulas)
     right, wrong = loss_at(instance, loss, [matrix.grid, -matrix.grid])
     y, pulls = instance.y.astype(np.int32), _pulls(instance) if loss == "hinge" else np.zeros(0)
@@ -86,18 +86,24 @@ def _load(data: Any, source: Floats, grid: float, margins: NDArray[Any]) -> None
 
 
 @specialised
-def _in_floats(energy_after: Formula, move: Formula) -> tuple[Formula, Formula]:
+def _in_floats(energy_after: Formula, move: Formula, hopeful: bool) -> tuple[Formula, Formula]:
+    """If `hopeful`, most attempts succeed, and so each makes its new margins on the way."""
+
     @formula
     def attempt(
         problem: Problem, site: int, ahead: int, step: float, margins: Any, spare: Any,
         unpacked: Any,
     ) -> Any:  # fmt: skip
-        return energy_after(problem, site, step, margins, unpacked)
+        prefetch(problem.columns[ahead])
+        if hopeful:
+            return energy_after(problem, site, step, margins, spare, unpacked)
+        return energy_after(problem, site, step, margins, None, unpacked)
 
     @formula
     def accept(problem: Problem, site: int, step: float, margins: Any, unpacked: Any) -> bool:
-        move(problem, site, step, margins, unpacked)
-        return False
+        if not hopeful:
+            move(problem, site, step, margins, unpacked)
+        return hopeful
 
     return attempt, accept
 

@@ -24,6 +24,24 @@ class Pieces(NamedTuple):
     mass: Floats  # scratch
 
 
+class Slab(NamedTuple):
+    """A prior: a point mass of e^`log_spike` at zero, and the log density c + b t − a t²/2."""
+
+    a: float
+    b: float
+    c: float
+    log_spike: float
+
+
+@formula
+def set_piece(
+    pieces: Pieces, k: int, slab: Slab, beta: float, square: float, slope: float, base: float
+) -> None:
+    """Make piece `k` the slab times exp(−beta E), for E = base + slope · t + square · t²."""
+    pieces.a[k] = slab.a + 2 * beta * square
+    pieces.b[k], pieces.c[k] = slab.b - beta * slope, slab.c - beta * base
+
+
 @formula
 def draw_from_pieces(pieces: Pieces, count: int, log_spike: float, stream: Stream) -> float:
     """Draw from the first `count` pieces, joined by a point mass of e^`log_spike` at zero."""

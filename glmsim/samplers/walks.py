@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..compiled.jit import Formula, formula, specialised
-from ..compiled.random import exponential, uniform
-from ..compiled.vectors import prefetch
+from ..compiled.random import uniform
+from ..compiled.vectors import aligned_zeros, prefetch, private
 from ..model import Instance, losses
 from ..trajectory import State
-from .chain import Floats, Problem, Walker, mover_for, pick_site
+from .acceptance import accepts
+from .chain import Floats, Problem, Walker, copy, mover_for, pick_site
 
 # About the best half-width, in deviations, and acceptance for a walk on one Gaussian variable.
 _WIDTH, _ACCEPTANCE = 3.5, 0.44
@@ -24,6 +25,8 @@ _BROAD = 3.0
 
 class WalkTools(NamedTuple):
     widths: Floats  # (rung, site): tuned multiples of the guessed conditional deviation
+    spare: Floats  # scratch: the margins of a proposal
+    deviations: Floats  # scratch, (site,): those guesses
     stiffness: Floats  # (site,): the guessed curvature of the energy
     prior: Any
     atoms: Floats
@@ -41,7 +44,7 @@ class Walks:
     def __init__(self, instance: Instance, loss: str, *, sequential: bool, tuning: int) -> None:
         prior = instance.model.prior
         density = _no_density if prior.discrete else prior.compiled("log_density")
-        self.sweep = _walk_sweep(*mover_for(instance, loss), density)
+        self.sweep = _walk_sweep(mover_for(instance, loss).energy_after, density)
         atoms, chances = (np.fromiter(v, float) for v in (prior.atoms, prior.atoms.values()))
         atom_share = 1.0 if prior.discrete else 0.5 * bool(prior.atoms)
         spread = prior.second_moment / max(1 - chances.sum(), 1e-12) if prior.atoms else 0.0
@@ -62,7 +65,8 @@ class Walks:
         return {"widths": np.full((walkers, self._n), _WIDTH)}
 
     def tools(self, chain: State) -> WalkTools:
-        return WalkTools(chain["widths"], *self._settings)
+        spare = aligned_zeros(chain["margins"].shape[1:], np.float64)
+        return WalkTools(chain["widths"], spare, np.zeros(self._n), *self._settings)
 
 
 def _curvature(instance: Instance, loss: str) -> float:
@@ -81,28 +85,33 @@ def _no_density(prior: Any, x: float) -> float:
 
 
 @specialised
-def _walk_sweep(energy_after: Formula, move: Formula, log_density: Formula) -> Formula:
+def _walk_sweep(energy_after: Formula, log_density: Formula) -> Formula:
     @formula
-    def score(tools: WalkTools, x: float, log_proposal: float) -> tuple[float, bool]:
+    def score(tools: WalkTools, prior: Any, x: float, log_proposal: float) -> tuple[float, bool]:
         """Return ln(prior / proposal) for a move to x, and whether x is an atom."""
+        # Evaluated whatever x is, so that its constants are computed once a sweep.
+        value, is_atom = log_density(prior, x) - log_proposal, False
         for k in range(tools.atoms.size):
             if x == tools.atoms[k]:
-                return tools.atom_scores[k], True
-        return log_density(tools.prior, x) - log_proposal, False
+                value, is_atom = tools.atom_scores[k], True
+        return value, is_atom
 
     @formula
     def sweep(
         problem: Problem, tools: WalkTools, walker: Walker, temperature: float
     ) -> tuple[int, int]:
         x, stream, widths = walker.weights, walker.stream, tools.widths[walker.rung]
-        margins, energy = walker.margins, walker.energy[0]
-        time, accepted = walker.clock.time, 0
+        margins, spare, energy = walker.margins, tools.spare, walker.energy[0]
+        prior, time, accepted = private(tools.prior), walker.clock.time, 0
         gain = 2 / math.sqrt(4 + time) if time < tools.tuning else 0.0
+        for site in range(x.size):
+            precision = 1 / tools.reach**2 + tools.stiffness[site] / temperature
+            tools.deviations[site] = 1 / precision**0.5
+        ahead = pick_site(0, x.size, tools.sequential, stream)
         for attempt in range(x.size):
-            site = pick_site(attempt, x.size, tools.sequential, stream)
-            prefetch(problem.columns[site])
-            old = x[site]
-            width = widths[site] / math.sqrt(tools.reach**-2 + tools.stiffness[site] / temperature)
+            site, ahead = ahead, pick_site(attempt + 1, x.size, tools.sequential, stream)
+            prefetch(problem.columns[ahead])
+            old, width = x[site], widths[site] * tools.deviations[site]
             narrow = False
             if uniform(stream) < tools.atom_share:
                 new = tools.atoms[int(uniform(stream) * tools.atoms.size)]
@@ -112,18 +121,20 @@ def _walk_sweep(energy_after: Formula, move: Formula, log_density: Formula) -> F
             if new == old:
                 continue
             log_proposal = _log_step_density(tools, new - old, width) if tools.atoms.size else 0.0
-            old_score, from_atom = score(tools, old, log_proposal)
-            allowed = exponential(stream) + score(tools, new, log_proposal)[0] - old_score
+            old_score, from_atom = score(tools, prior, old, log_proposal)
+            extra = old_score - score(tools, prior, new, log_proposal)[0]
             # The prior may rule a move out, and a death may have no birth to undo it.
-            proposed, accept = energy, allowed > -math.inf
+            proposed, accept = energy, extra < math.inf
             if accept:
-                proposed = energy_after(problem, site, new - old, margins, walker.unpacked)
-                accept = not proposed - energy >= temperature * allowed
+                proposed = energy_after(problem, site, new - old, margins, spare, walker.unpacked)
+                accept = accepts(False, uniform(stream), temperature, proposed - energy, extra)
             if accept:
-                move(problem, site, new - old, margins, walker.unpacked)
+                margins, spare = spare, margins
                 x[site], energy, accepted = new, proposed, accepted + 1
             if gain and narrow and not from_atom:
                 widths[site] *= math.exp(gain * (accept - _ACCEPTANCE))
+        if accepted % 2:
+            copy(margins, spare)
         walker.energy[0] = energy
         return accepted, x.size
 

@@ -1,11 +1,11 @@
-"""The yardstick for samplers: float64 Metropolis in plain Numba loops, which vectorise."""
+"""The yardstick for samplers: plain float64 loops in Numba, which vectorise."""
 
 import functools
 import math
-import time
 
 import numpy as np
 from numba import njit
+from timing import once
 
 # Each takes the label and the pre-activation. For sign labels the label is folded into the
 # columns, so that the second argument is the margin.
@@ -52,15 +52,51 @@ def _chain(name, binary):
     return chain
 
 
-def seconds_per_attempt(instance, name, temperature, start, seconds=0.15):
-    """Time the loop alone, from the weights `start`."""
-    folded = instance.F.T if name in UNFOLDED else instance.F.T * instance.y
+@njit(fastmath=True)
+def _linear_gibbs(columns, y, z, x, temperature, attempts, rng):
+    """Exact draws for standard normal weights, and labels with noise of variance 0.1."""
+    residuals, beta = y - z, 10 / temperature
+    for _ in range(attempts):
+        site = int(rng.random() * x.size)
+        entries, pull, square = columns[site], 0.0, 0.0
+        for mu in range(z.size):
+            pull += entries[mu] * residuals[mu]
+            square += entries[mu] * entries[mu]
+        precision = 1 + beta * square
+        step = (beta * pull - x[site] + rng.normal() * math.sqrt(precision)) / precision
+        for mu in range(z.size):
+            residuals[mu] -= step * entries[mu]
+        x[site] += step
+    z[:] = y - residuals
+
+
+def _sorting_gibbs(hinge, columns, y, h, x, temperature, attempts, rng):
+    """The least that a draw under sign labels takes by sorting: the energy at each crossing."""
+    for site in rng.integers(x.size, size=attempts):
+        crossings = -h / columns[site]
+        order = np.argsort(crossings)
+        changes = np.abs(columns[site]) if hinge else -np.sign(columns[site])
+        energy = np.cumsum(changes[order])
+        if hinge:
+            energy = np.cumsum(energy[:-1] * np.diff(crossings[order]))
+        np.exp((energy.min() - energy) / temperature).cumsum()
+
+
+GIBBS = {
+    "linear gibbs": _linear_gibbs,
+    "hinge gibbs": functools.partial(_sorting_gibbs, True),
+    "step gibbs": functools.partial(_sorting_gibbs, False),
+}
+
+
+def timer(instance, name, temperature, start):
+    """Return a function that times the loop alone, from the weights `start`, per attempt."""
+    folded = instance.F.T if name.split()[0] in UNFOLDED else instance.F.T * instance.y
     columns, x = np.array(folded, np.float64, order="C"), np.array(start, np.float64)
-    chain, z, rng = _chain(name, instance.model.prior.binary), x @ columns, np.random.default_rng(0)
-    attempts, elapsed = 1, 0.0
-    chain(columns, instance.y, z, x, temperature, attempts, rng)
-    while elapsed < seconds:
-        attempts, begun = 2 * attempts, time.perf_counter()
-        chain(columns, instance.y, z, x, temperature, attempts, rng)
-        elapsed = time.perf_counter() - begun
-    return elapsed / attempts
+    chain = GIBBS.get(name) or _chain(name, instance.model.prior.binary)
+    run = functools.partial(chain, columns, instance.y, x @ columns, x, temperature)
+    attempts, rng = 1, np.random.default_rng(0)
+    run(attempts, rng)
+    while once(run, attempts, rng) < 0.08:
+        attempts *= 2
+    return lambda: once(run, attempts, rng) / attempts

@@ -3,6 +3,7 @@
     python tests/benchmarks/samplers.py [section ...]
 
 glmsim is timed on one core through `run`, after a burn-in, with its default records and set-up.
+It takes turns with the plain loop, and each figure is the median of three turns.
 """
 
 import dataclasses
@@ -12,7 +13,7 @@ import tempfile
 
 import numpy as np
 import plain_sampler
-from timing import python, timed
+from timing import once, python, timed
 
 import glmsim as gs
 from glmsim import channels, priors
@@ -22,13 +23,13 @@ PERCEPTRON = gs.Model(priors.Binary(), channels.Sign())
 PRELUDE = "import glmsim as gs; model = gs.Model(gs.priors.Binary(), gs.channels.Sign()); "
 
 
-def measure(sampler, instance, seconds=0.3):
-    """Double the run, each from the end of the last, until it lasts. Return s/attempt, and it."""
+def settle(sampler, instance, seconds=0.4):
+    """Double the run, each from the end of the last, until it lasts. Return it and its result."""
     run, elapsed = sampler.run(instance, seed=0), 0.0
     while elapsed < seconds and sampler.sweeps < 10**9:
         sampler = dataclasses.replace(sampler, sweeps=2 * sampler.sweeps, start=run)
         elapsed, run = timed(sampler.run, instance, seed=sampler.sweeps)
-    return elapsed / (instance.n * run.cost.values[-1]), run
+    return dataclasses.replace(sampler, start=run), run
 
 
 def accepted_share(run):
@@ -42,9 +43,11 @@ def read_rate(size):
 
 
 def compare(label, sampler, instance, plain_loss, target=None, bytes_per_entry=None):
-    ours, run = measure(sampler, instance)
-    temperature = run.current_temperature.values[0, -1]
-    plain = plain_sampler.seconds_per_attempt(instance, plain_loss, temperature, run.estimate[0])
+    sampler, run = settle(sampler, instance)
+    temperature, attempts = run.current_temperature.values[0, -1], instance.n * run.cost.values[-1]
+    time_plain = plain_sampler.timer(instance, plain_loss, temperature, run.estimate[0])
+    turns = [(once(sampler.run, instance, seed) / attempts, time_plain()) for seed in range(3)]
+    ours, plain = np.median(turns, axis=0)
     line = (
         f"{label:<46} accepts {accepted_share(run):6.2%}  {ours * 1e9:8.1f} ns  "
         f"plain {plain * 1e9:8.0f} ns  {plain / ours:6.1f}×"
@@ -92,7 +95,7 @@ def frozen():
             instance = PERCEPTRON.sample(1000, 1.5, seed)
             aged = dataclasses.replace(sampler, start=sampler.run(instance, seed))
             rates.append(sampler.sweeps / timed(aged.run, instance, seed + 10)[0])
-        plain = 1e-3 / plain_sampler.seconds_per_attempt(instance, loss, T, aged.start[0])
+        plain = 1e-3 / plain_sampler.timer(instance, loss, T, aged.start[0])()
         median, worst = np.median(rates), min(rates)
         print(
             f"{loss} T={T}: median {median:.3g} sweeps/s ({median / plain:.0f}×), "
@@ -173,12 +176,13 @@ def models():
         (binary, linear, gs.Metropolis(4, 10), "linear"),
         (normal, sign, gs.Metropolis(4, 0.1), "hinge"),
         (normal, linear, gs.Metropolis(4), "linear"),
-        (normal, linear, gs.Gibbs(4), "linear"),
+        (normal, linear, gs.Gibbs(4), "linear gibbs"),
         (normal, probit, gs.Metropolis(4), "probit"),
         (normal, probit, gs.Gibbs(4), "probit"),
         (normal, channels.Abs(), gs.Metropolis(4, 0.1), "abs"),
         (sparse, channels.ReLU(), gs.Metropolis(4, 0.1), "relu"),
-        (normal, sign, gs.Gibbs(1, 0.1), "hinge"),
+        (normal, sign, gs.Gibbs(1, 0.1), "hinge gibbs"),
+        (normal, sign, gs.Gibbs(1, 0.5, loss="step"), "step gibbs"),
     ):
         names = " ".join(type(part).__name__ for part in (sampler, prior, channel))
         instance = gs.Model(prior, channel).sample(700, 1.5, seed=1)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 from scipy.stats import norm
-from truth import energies
+from truth import LOSSES, energies
 
 import glmsim as gs
 from glmsim import channels, priors
@@ -59,6 +59,29 @@ def test_sparse_weights_match_quadrature(sampler, channel, loss, temperature):
     ]
     assert errors[0] < 0.025 < errors[1]
     np.testing.assert_allclose(2 * run.energy[0, 200:], energies(instance, loss, x), atol=1e-8)
+
+
+@pytest.mark.parametrize("prior", [priors.Gaussian(0.5, 1.5), SPARSE])
+@pytest.mark.parametrize(
+    ("loss", "temperature"),
+    [("hinge", 3), ("hinge", 0.02), ("squared_hinge", 1), ("squared_hinge", 1e-3), ("step", 4)],
+)
+def test_draws_of_one_weight_under_many_examples(loss, temperature, prior):
+    rng = np.random.default_rng(2)
+    F = rng.normal(size=(300, 1)) / 20
+    y = np.where(F[:, 0] + rng.normal(size=300) / 2 > 0, 1, -1)
+    instance = gs.Instance(F, y, gs.Model(prior, channels.Sign()))
+    sampler = gs.Gibbs(20_000, temperature, loss=loss, record=1, snapshots=True)
+    x = sampler.run(instance, seed=0).snapshots.values[0, 1:, 0]
+    # With one weight, every draw is an independent one from the whole measure.
+    t = np.sinh(np.linspace(-8, 8, 4001)) / 200
+    spike = prior.atoms.get(0.0, 0.0)
+    chances = (1 - spike) * norm(0.5, 1.5**0.5).pdf(t) * np.gradient(t) + spike * (t == 0)
+    energy = LOSSES[loss](y, t[:, None] * F[:, 0]).sum(1)
+    expected = softmax(np.log(chances) - energy / temperature).cumsum()
+    found = np.searchsorted(np.sort(x), t, "right") / x.size
+    assert np.abs(found - expected).max() < 0.012
+    assert abs(np.corrcoef(x[1:], x[:-1])[0, 1]) < 0.03
 
 
 def gaussian_instance(n, scales=1.0):

@@ -121,7 +121,7 @@ def all_bounds(refresh, bound, tighten, survey, glance):
 
 def bounds_and_changes(instance, loss, *states):
     """Take one screen through `states`. Return both its bounds at the last, and the truth."""
-    screen, ledger = choose_screen(instance, loss), choose_ledger(instance, loss)
+    screen, ledger = choose_screen(instance, loss), choose_ledger(instance, loss, screened=True)
     margins = np.zeros(padded(instance.m, BIT_LANES), ledger.dtype)
     data, bounds = screen.data(), np.empty((2, instance.n))
     for x in states:

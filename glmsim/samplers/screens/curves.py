@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...compiled.jit import Formula, formula, specialised, summation
-from ...compiled.vectors import aligned_zeros, prefetch
+from ...compiled.vectors import aligned_zeros, prefetch, private
 from ...model import Instance
 from ...model.matrix import Columns, column
 from ..chain import Floats
@@ -59,8 +59,9 @@ def _refresh(slopes: Formula) -> Formula:
     @formula
     def refresh(data: CurveData, margins: Floats, grid: float, energy: float) -> float:
         y, linear, square, scale = data.y, data.linear, data.square, data.scale
+        channel = private(data.channel)
         for mu in range(y.size):
-            first, second = slopes(data.channel, y[mu], scale * margins[mu])
+            first, second = slopes(channel, y[mu], scale * margins[mu])
             linear[mu], square[mu] = 2 * scale * first, -2 * scale * scale * second
         return float(-_ROUNDING * (energy + y.size))
 

@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...compiled.jit import summation
-from ...compiled.vectors import ZERO, prefetch
+from ...compiled.jit import formula
+from ...compiled.vectors import ZERO, aligned_zeros, square_excess
 from ...model import Instance
 from ..chain import Floats
 from .base import Screen, break_even, loss_at
 from .copy import ByteCopy, byte_copy
 
-_DEEPEST = 2**11  # clipping a deeper violation to this only lowers the bound
+_DEEPEST = 2.0**11  # clipping a deeper violation to this only lowers the bound
+_TO_LOW_BITS = 1.5 * 2**52  # adding it leaves a whole number in the low bits
 
 
 class SquareData(NamedTuple):
@@ -33,33 +34,31 @@ def square_screen(instance: Instance) -> Screen:
     unit = float(loss_at(instance, "squared_hinge", -copy.quantum))
 
     def data() -> SquareData:
-        return SquareData(copy, instance.y, unit, np.zeros(instance.m, np.int16), np.zeros(1))
+        levels = aligned_zeros(copy.rows.shape[1:], np.int16)
+        levels[:] = 2 * ZERO
+        return SquareData(copy, instance.y, unit, levels, aligned_zeros((1,), np.float64))
 
     return Screen(data, break_even(instance.m, 0.42), _refresh, _bound)
 
 
-@summation
+@formula
 def _refresh(data: SquareData, margins: NDArray[Any], grid: float, energy: float) -> float:
     y, levels, factor = data.y, data.levels, grid / data.copy.quantum
     for mu in range(y.size):
-        level = np.ceil(y[mu] * margins[mu] * factor)
-        level = level if level < ZERO else ZERO
-        levels[mu] = np.int32(level if level > -_DEEPEST else -_DEEPEST) + ZERO
+        level = np.ceil(y[mu] * margins[mu] * factor) + ZERO
+        level = level if level < 2 * ZERO else 2.0 * ZERO
+        level = level if level > -_DEEPEST else -_DEEPEST
+        levels[mu] = np.float64(level + _TO_LOW_BITS).view(np.int64)
     # An under-clipped ĉ is −ZERO, so only a violation deeper than that can feel it.
     lowest: Any = np.int16(0)
-    for level in levels:
-        lowest = min(lowest, level)
+    for mu in range(levels.size):
+        lowest = min(lowest, levels[mu])
     data.steepest[0] = -2 * lowest
     return -energy * (1 + 1e-12)
 
 
-@summation
+@formula
 def _bound(data: SquareData, site: int, ahead: int, negative: int) -> float:
-    row, levels, invert = data.copy.rows[site], data.levels, np.uint8(255 if negative else 0)
-    prefetch(data.copy.rows[ahead])
-    total: Any = np.uint32(0)  # if it wraps round, the bound is lower and so still holds
-    for mu in range(levels.size):
-        excess = np.int32(max(np.int16(np.uint8(row[mu] ^ invert) - levels[mu]), np.int16(0)))
-        total = np.uint32(total + np.uint32(excess * excess))
-    slack = data.copy.slack[negative, site]
-    return float(data.unit * (np.uint32(total) - data.steepest[0] * slack))
+    rows = data.copy.rows
+    total = square_excess(rows[site], rows[ahead], negative > 0, data.levels)
+    return float(data.unit * (total - data.steepest[0] * data.copy.slack[negative, site]))
