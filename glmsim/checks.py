@@ -100,9 +100,11 @@ def seed(value: object, purpose: str = "") -> np.random.SeedSequence:
     Each `purpose` gets unrelated numbers from the same seed. Without that, a chain given the seed
     of its instance would draw the teacher as its start.
     """
-    if not isinstance(value, np.random.SeedSequence):
-        value = np.random.SeedSequence(None if value is None else count("seed", value, at_least=0))
-    return np.random.SeedSequence(value.entropy, spawn_key=(*value.spawn_key, *purpose.encode()))
+    if isinstance(value, np.random.SeedSequence):
+        entropy, key = value.entropy, value.spawn_key
+    else:
+        entropy, key = None if value is None else count("seed", value, at_least=0), ()
+    return np.random.SeedSequence(entropy, spawn_key=(*key, *purpose.encode()))
 
 
 def fits_in_memory(what: str, size: float) -> None:

@@ -1,11 +1,12 @@
 """What all algorithms share: how they are called, and the form of what they return."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .checks import Seed
 from .model import Instance
@@ -60,26 +61,41 @@ def check_instance(instance: object) -> None:
         )
 
 
-def cosine(instance: Instance, weights: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Return the cosine with the teacher along the last axis; its size, for symmetric models."""
-    assert instance.teacher is not None
-    norms = np.sqrt(np.square(weights).sum(-1) * np.square(instance.teacher).sum())
-    value = (weights * instance.teacher).sum(-1) / np.where(norms > 0, norms, 1.0)
-    return np.asarray(np.abs(value) if instance.model.symmetric else value)
-
-
 def trajectory(
     algorithm: object,
     instance: Instance,
     time_unit: str,
     variables: Mapping[str, Any],
-    coords: Mapping[str, Any],
+    coords: Mapping[str, ArrayLike],
     **attrs: str | float,
 ) -> xr.Dataset:
-    """Label the results of a run. `variables` maps each name to its dimensions and values."""
+    """Label the results of a run, as `labelled` does, and say what made them."""
     common = {
         "algorithm": type(algorithm).__name__,
         "time_unit": time_unit,
         "symmetric": int(instance.model.symmetric),
     }
-    return xr.Dataset(variables, coords, common | attrs)
+    result = labelled(variables, coords)
+    result.attrs = common | attrs
+    return result
+
+
+def labelled(variables: Mapping[str, Any], coords: Mapping[str, ArrayLike]) -> xr.Dataset:
+    """Return a Dataset, from dimensions and values for each variable, and labels for dimensions.
+
+    Building one takes xarray longer than a small run, and refilling one a fraction of that.
+    """
+    data = {name: np.asarray(values) for name, (_, values) in variables.items()}
+    shapes = tuple((name, dims, data[name].shape) for name, (dims, _) in variables.items())
+    labels = {name: np.asarray(values) for name, values in coords.items()}
+    keys = tuple((name, values.dtype, values.tobytes()) for name, values in labels.items())
+    return _blank(shapes, keys).copy(data=data)
+
+
+@functools.lru_cache(maxsize=16)
+def _blank(shapes: tuple[Any, ...], coords: tuple[Any, ...]) -> xr.Dataset:
+    """Return a Dataset of this layout, whose variables take no memory."""
+    return xr.Dataset(
+        {name: (dims, np.broadcast_to(0, shape)) for name, dims, shape in shapes},
+        {name: np.frombuffer(labels, dtype) for name, dtype, labels in coords},
+    )

@@ -1,18 +1,19 @@
 """The course of a GAMP run: its steps, and the decision that it has converged or broken down."""
 
 import functools
+import itertools
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 import numpy as np
 
 from ..compiled.jit import Formula, kernel, specialised, summation
-from ..model import Instance
+from ..model import Instance, matrix
 from .beliefs import Beliefs, Iteration, Response
 from .damping import Damper
 from .features import Features
 from .passes import Array
-from .sums import average, dot
+from .sums import average, total
 from .ties import is_whole, jumps, tie_shifts
 
 _MOST_RESTARTS = 4
@@ -48,10 +49,12 @@ class Course:
         self._power = features.power * instance.matrix.scale**2
         channel = instance.model.channel
         self._hard = channel.noiseless
-        loop = _respond(channel.compiled("tilted"))
-        self._tilt = functools.partial(loop, channel.parameters, instance.y)
         tied = jumps(instance.model) and is_whole(instance.matrix)
-        self._shifts = tie_shifts(instance.matrix, features.row_totals[0]) if tied else None
+        shifts = (
+            tie_shifts(instance.matrix, features.row_totals[0]) if tied else np.zeros(instance.m)
+        )
+        loop = _respond(channel.compiled("tilted"))
+        self._tilt = functools.partial(loop, channel.parameters, self._hard, instance.y, shifts)
         self._one_weight = _one_weight_of_variance(instance, self._power, tied)
         #: The status if the run were to end here.
         self.status = "completed"
@@ -60,33 +63,41 @@ class Course:
 
     def __iter__(self) -> Iterator[tuple[Beliefs, Response]]:
         iteration = self._begin()
-        response = self._respond(iteration.beliefs, _size(iteration.beliefs))
+        response, size = self._respond(iteration.beliefs, self._one_weight)
         yield iteration.beliefs, response
         for _ in range(1 + _MOST_RESTARTS * self._adaptive):
-            if (yield from self._attempt(iteration, response)):
+            if (yield from self._attempt(iteration, response, size)):
                 return
             self.status, self._damper = "diverged", Damper(self._damper.rate / 2)
             iteration = self._begin()
 
     def _attempt(
-        self, iteration: Iteration, response: Response
+        self, iteration: Iteration, response: Response, start_size: float
     ) -> Generator[tuple[Beliefs, Response], None, bool]:
         """Step until the run ends, and return True, or until it blows up, and return False."""
-        start_size = _size(iteration.beliefs)
-        ceiling = _BLOWN_UP * max(start_size, float(np.square(self._instance.y).mean()))
+        ceiling = _BLOWN_UP * max(start_size, average(np.square(self._instance.y)))
         self.rate = 1.0  # the first step has no earlier fields to keep
         while True:
             earlier = iteration.beliefs
             iteration.step(response, self.rate)
             beliefs, step = iteration.beliefs, np.empty(2 * self._power.size)
-            change = _change(*earlier[:2], *beliefs[:2], self._power, step) / self.rate
-            size = _size(beliefs)
-            response = self._respond(beliefs, size)
+            change = (
+                _change(
+                    earlier.mean,
+                    earlier.variance,
+                    beliefs.mean,
+                    beliefs.variance,
+                    self._power,
+                    step,
+                )
+                / self.rate
+            )
+            response, size = self._respond(beliefs, self._one_weight)
             if not (size <= ceiling and change < np.inf):
                 return False
             settled = change < self._tolerance
             vanished = size < _VANISHED * start_size and _surprise(response).mean() > 1e-3
-            contradicted = settled and self._contradicted(beliefs)
+            contradicted = settled and self._contradicted(beliefs, size)
             if contradicted and self._adaptive and self.rate < 1 and self.status != "diverged":
                 return False  # an oscillation, not the data, may have led here
             if settled or vanished:
@@ -98,41 +109,42 @@ class Course:
                 self._damper.observe(step)
             self.rate = self._damper.rate
 
-    def _respond(self, beliefs: Beliefs, size: float) -> Response:
-        """Evaluate the channel. What is added to V acts as noise, and is no part of a reaction."""
-        scale = size if self._hard else average(beliefs.V)
-        return self._response(beliefs, _RESOLUTION * scale, self._one_weight)
-
-    def _response(self, beliefs: Beliefs, noise: float, floor: float) -> Response:
+    def _respond(self, beliefs: Beliefs, floor: float) -> tuple[Response, float]:
+        """Evaluate the channel, with V above `floor`. Also return the mean square of z."""
         results = np.empty((4, beliefs.V.size))
-        omega = beliefs.omega if self._shifts is None else beliefs.omega + self._shifts
-        self._tilt(omega, beliefs.V, noise, floor or _TINY, results)
-        return Response(results[0], results[1], results[2], results[3])
+        size = self._tilt(beliefs.omega, beliefs.V, floor or _TINY, results)
+        return Response(results[0], results[1], results[2], results[3]), size
 
-    def _contradicted(self, beliefs: Beliefs) -> bool:
+    def _contradicted(self, beliefs: Beliefs, size: float) -> bool:
         """Return whether the weights have become certain, yet break a hard constraint."""
-        channel, resolution = self._instance.model.channel, _RESOLUTION * _size(beliefs)
+        channel, resolution = self._instance.model.channel, _RESOLUTION * size
         exact = np.less(beliefs.V, 1e3 * resolution)
         certain = exact | np.less(beliefs.V, self._one_weight)
         if not (self._hard and certain.any()):
             return False
-        surprise = _surprise(self._response(beliefs, resolution, 0.0))
+        surprise = _surprise(self._respond(beliefs, 0.0)[0])
         # Weights can shrink until the resolution passes for noise, and explains wrong classes away.
         limit = np.where(exact & channel.binary, _WRONG_CLASS, _CONTRADICTION)
         return bool((certain & (surprise > limit)).any())
 
 
 @specialised
-def _respond(tilted: Formula) -> Callable[..., None]:
+def _respond(tilted: Formula) -> Callable[..., float]:
     @kernel
     def respond(
-        channel: Any, y: Array, omega: Array, V: Array, noise: float, floor: float, results: Array
-    ) -> None:
+        channel: Any, hard: bool, y: Array, shifts: Array, omega: Array, V: Array, floor: float,
+        results: Array,
+    ) -> float:  # fmt: skip
+        spread = total(V) / V.size
+        size = matrix.dot(omega, omega) / V.size + spread
+        # What is added to V acts as noise, and is no part of a reaction.
+        noise = _RESOLUTION * (size if hard else spread)
         for mu in range(y.size):
             variance = max(V[mu] + noise, floor)
-            log_z, g, curvature = tilted(channel, y[mu], omega[mu], variance)
+            log_z, g, curvature = tilted(channel, y[mu], omega[mu] + shifts[mu], variance)
             results[0, mu], results[1, mu] = log_z, g
             results[2, mu], results[3, mu] = -curvature, variance
+        return size
 
     return respond
 
@@ -147,8 +159,9 @@ def _one_weight_of_variance(instance: Instance, power: Array, tied: bool) -> flo
     prior, used = instance.model.prior, power[power > 1e-20 * power.max()]
     if not prior.discrete or len(prior.atoms) < 2 or not used.size:
         return 0.0
+    gap = min(high - low for low, high in itertools.pairwise(sorted(prior.atoms)))
     square = max(used.min(), instance.matrix.scale**2 if tied else 0.0)
-    return float(np.diff(sorted(prior.atoms)).min() ** 2 / 8 * square)
+    return float(gap**2 / 8 * square)
 
 
 @kernel
@@ -171,11 +184,6 @@ def _relative_size(
         moved, moved_z = moved + move, moved_z + power[i] * move
         size, size_z = size + square, size_z + power[i] * square
     return float(np.sqrt(np.maximum(moved / size, moved_z / size_z)))
-
-
-def _size(beliefs: Beliefs) -> float:
-    """Return the mean square pre-activation."""
-    return dot(beliefs.omega, beliefs.omega) / beliefs.V.size + average(beliefs.V)
 
 
 def _surprise(response: Response) -> Array:

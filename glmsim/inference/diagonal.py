@@ -31,23 +31,21 @@ class Textbook:
         self._lagged, scale = lagged, instance.matrix.scale
         passes, sites = Passes(instance.matrix, dtype), np.zeros((len(SITE_ROWS), instance.n))
         sites[MEAN] = sites[DAMPED_MEAN] = mean
-        self._sweep = passes.sweeper(instance.model.prior, sites)
-        self._mean, self._variance = sites[MEAN], sites[VARIANCE]
-        self._g, self._damped_g = np.zeros(instance.m), np.zeros(instance.m)
         if (mean == mean[0]).all() and (variance == variance[0]).all():
             unscaled = features.row_totals * [[mean[0]], [variance[0]]]
         else:
             unscaled = passes.scatter(mean, variance)
-        self._z, self._V = scale * unscaled[0], scale**2 * unscaled[1]
-        self.beliefs = Beliefs(mean, variance, self._z, self._V)
+        self._sums, self._damped_g = unscaled * [[scale], [scale**2]], np.zeros(instance.m)
+        self._sweep = passes.sweeper(instance.model.prior, sites, self._sums)
+        self._mean, self._variance = sites[MEAN], sites[VARIANCE]
+        self.beliefs = Beliefs(mean, variance, self._sums[0].copy(), self._sums[1].copy())
 
     def step(self, response: Response, rate: float) -> None:
-        sums = self._sweep(response.g - self._g, response.d, rate)
-        z, V = self._z + sums[0], sums[1]
-        heard = (self._z, self._V) if self._lagged else (z, V)
-        cavity = _cavity(self.beliefs, *heard, response.g, self._damped_g, rate)
-        self._z, self._V, self._g = z, V, response.g
-        self.beliefs = Beliefs(self._mean.copy(), self._variance.copy(), *cavity)
+        heard = self._sums.copy() if self._lagged else self._sums
+        self._sweep(response.g, response.d, rate)
+        omega, V = self.beliefs.omega.copy(), self.beliefs.V.copy()
+        _update_cavity(omega, V, heard, response.g, self._damped_g, rate)
+        self.beliefs = Beliefs(self._mean.copy(), self._variance.copy(), omega, V)
 
 
 class Centred:
@@ -84,9 +82,10 @@ class Centred:
         variance, mode = free * (1 - share), np.sign(self._c) * np.sqrt(share / (1 - share))
 
         self._damped_mean = blend(self._damped_mean, self._with_offset(mean), rate)
-        z, V = self._sums(mean, variance, free_offset * shrinkage)
-        cavity = _cavity(self.beliefs, z, V, response.g, self._damped_g, rate)
-        self.beliefs = Beliefs(mean, variance, *cavity, mode[None], np.array([-1.0]))
+        sums = self._sums(mean, variance, free_offset * shrinkage)
+        omega, V = self.beliefs.omega.copy(), self.beliefs.V.copy()
+        _update_cavity(omega, V, sums, response.g, self._damped_g, rate)
+        self.beliefs = Beliefs(mean, variance, omega, V, mode[None], np.array([-1.0]))
 
     def _with_offset(self, mean: Array) -> Array:
         return np.append(mean, (self._c * mean).sum())
@@ -115,19 +114,12 @@ class Centred:
         return mean, variance
 
 
-def _cavity(
-    old: Beliefs, z: Array, spread: Array, g: Array, damped_g: Array, rate: float
-) -> tuple[Array, Array]:
-    """Return ω and V from z = F a and `spread` = F² v, and bring `damped_g` up to date."""
-    omega, V = old.omega.copy(), old.V.copy()
-    _update_cavity(omega, V, z, spread, g, damped_g, rate)
-    return omega, V
-
-
 @kernel
 def _update_cavity(
-    omega: Array, V: Array, z: Array, spread: Array, g: Array, damped_g: Array, rate: float
+    omega: Array, V: Array, sums: Array, g: Array, damped_g: Array, rate: float
 ) -> None:
+    """Move ω and V towards those of the rows F a and F² v of `sums`, and `damped_g` towards g."""
+    z, spread = sums[0], sums[1]
     for mu in range(g.size):
         damped_g[mu] = blend(damped_g[mu], g[mu], rate)
         omega[mu] = blend(omega[mu], z[mu] - spread[mu] * damped_g[mu], rate)

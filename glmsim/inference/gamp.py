@@ -121,8 +121,9 @@ class GAMP(Description):
         one_thread = _thread_pools().limit(limits=1) if full else contextlib.nullcontext()
         with np.errstate(all="ignore"), one_thread:
             for beliefs, response in itertools.islice(course, self.iterations + 1):
-                records = self._records(instance, beliefs, response, test)
-                history.add(beliefs.mean, damping=1 - course.rate, **records)
+                history.add(
+                    beliefs.mean, self._record(instance, beliefs, response, course.rate, test)
+                )
 
         return history.trajectory(
             self, course.status, _posterior(beliefs), start=start_name(self.start)
@@ -157,17 +158,22 @@ class GAMP(Description):
             Textbook, instance, mean, variance, features, dtype, self._historical
         )
 
-    def _records(
-        self, instance: Instance, beliefs: Beliefs, response: Response, test: FreshExamples | None
+    def _record(
+        self,
+        instance: Instance,
+        beliefs: Beliefs,
+        response: Response,
+        rate: float,
+        test: FreshExamples | None,
     ) -> dict[str, Any]:
-        records: dict[str, Any] = {"mean_variance": average(beliefs.variance)}
+        record: dict[str, Any] = {"damping": 1 - rate, "mean_variance": average(beliefs.variance)}
         if (error := leave_one_out_error(instance, beliefs, response)) is not None:
-            records["leave_one_out_error"] = error
+            record["leave_one_out_error"] = error
         if test:
-            records["test_error"] = test.error(beliefs.mean, beliefs.variance)
+            record["test_error"] = test.error(beliefs.mean, beliefs.variance)
         if self.snapshots:
-            records |= {"snapshots": beliefs.mean, "variance_snapshots": beliefs.variance}
-        return records
+            record |= {"snapshots": beliefs.mean, "variance_snapshots": beliefs.variance}
+        return record
 
 
 @functools.cache

@@ -4,18 +4,46 @@ Four columns share each load and store of the vectors, and still leave their sum
 Squares are formed on the way, so F² is never stored. Arithmetic is in the vectors' precision.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
-from numpy.typing import NDArray
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from ..compiled.jit import formula, summation
-from ..model.matrix import Columns, column
+from ..compiled.vectors import aligned_zeros, padded
+from ..model.matrix import Columns, Matrix, column
 
 Array = NDArray[Any]
 
 GROUP = 4
+#: The entries that are worth a thread's while.
+CHUNK_ENTRIES = 2**18
 
 _NEGLIGIBLE = 1e-25  # keeps single precision clear of subnormal numbers, which are slow
+
+
+class Workspace(NamedTuple):
+    """What the loops over some columns work with.
+
+    Attributes
+    ----------
+    inputs
+        The rows g and d, to be gathered. Beyond `m` they are zero.
+    sums
+        The rows z and V, to be scattered into.
+    """
+
+    columns: Columns
+    m: int
+    inputs: Array
+    sums: Array
+    scratch: Array
+
+
+def prepare(matrix: Matrix, dtype: DTypeLike, chunks: int) -> tuple[Columns, Array]:
+    """Return the columns as these loops read them, and scratch space for each chunk."""
+    width = padded(matrix.m) if matrix.packed else 0
+    return matrix.columns, aligned_zeros((chunks, GROUP, width), np.float32)
 
 
 @formula
@@ -25,96 +53,98 @@ def narrowed(value: float, like: Array) -> Any:
 
 
 @formula
-def four_values(values: Array, first: int, stop: int, like: Array) -> Any:
-    """Return four values from `first` on, with zeros in place of those from `stop` on."""
-    return (
-        narrowed(values[first] if first < stop else 0.0, like),
-        narrowed(values[first + 1] if first + 1 < stop else 0.0, like),
-        narrowed(values[first + 2] if first + 2 < stop else 0.0, like),
-        narrowed(values[first + 3] if first + 3 < stop else 0.0, like),
-    )
-
-
-@formula
-def four_columns(columns: Columns, first: int, stop: int, scratch: Array) -> Any:
-    """Return four columns from `first` on. A short group repeats its last column."""
-    return (
-        column(columns, first, scratch[0]),
-        column(columns, min(first + 1, stop - 1), scratch[1]),
-        column(columns, min(first + 2, stop - 1), scratch[2]),
-        column(columns, min(first + 3, stop - 1), scratch[3]),
-    )
+def count_groups(columns: int) -> int:
+    """Return into how many groups so many columns fall."""
+    return (columns + GROUP - 1) // GROUP
 
 
 @summation
-def gather(group: Any, centre: Any, m: int, g: Array, d: Array) -> Any:
-    """Return Σ_μ F g and Σ_μ F² d for each column."""
-    linear = square = _zeros(g)
-    for mu in range(m):
-        linear, square = _gather_row(linear, square, _row(group, centre, mu, g), g[mu], d[mu])
-    return linear, square
+def gather(work: Workspace, group: range, centre: Any, sites: Array) -> None:
+    """Set the first two rows of `sites` to Σ_μ F g and Σ_μ F² d, for the group's columns."""
+    g, d = work.inputs[0], work.inputs[1]
+    four, shift = _four_columns(work, group), _four_values(centre, group, g)
+    linear = square = _four_values(None, group, g)
+    for mu in range(work.m):
+        entries, squares = _row(four, shift, mu, g)
+        linear, square = _added(linear, entries, g[mu]), _added(square, squares, d[mu])
+    _store(linear, square, group, sites)
 
 
 @summation
-def scatter(group: Any, centre: Any, m: int, a: Any, v: Any, z: Array, V: Array) -> None:
+def scatter(work: Workspace, group: range, centre: Any, means: Array, variances: Array) -> None:
     """Add the group's share of F a to z, and of F² v to V."""
-    for mu in range(m):
-        z[mu], V[mu] = _scatter_row(z[mu], V[mu], _row(group, centre, mu, z), a, v)
+    z, V = work.sums[0], work.sums[1]
+    four, shift = _four_columns(work, group), _four_values(centre, group, z)
+    a, v = _four_values(means, group, z), _four_values(variances, group, z)
+    if a == v == _four_values(None, group, z):
+        return  # as it is once the weights are certain
+    for mu in range(work.m):
+        entries, squares = _row(four, shift, mu, z)
+        z[mu], V[mu] = _plus_dot(z[mu], entries, a), _plus_dot(V[mu], squares, v)
 
 
 @summation
-def exchange(
-    ahead: Any, behind: Any, m: int, g: Array, d: Array, a: Any, v: Any, z: Array, V: Array
-) -> Any:
-    """Gather one group while scattering another, which is work to do while memory delivers."""
-    linear = square = _zeros(g)
-    for mu in range(m):
-        linear, square = _gather_row(linear, square, _row(ahead, None, mu, g), g[mu], d[mu])
-        z[mu], V[mu] = _scatter_row(z[mu], V[mu], _row(behind, None, mu, z), a, v)
-    return linear, square
-
-
-@summation
-def tally(group: Any, m: int, used: int, z: Array, V: Array) -> Any:
-    """Gather and scatter with all weights 1. Only the first `used` columns are scattered."""
-    real = z.dtype.type
-    linear = square = _zeros(z)
-    counted = real(1), real(used > 1), real(used > 2), real(used > 3)
-    for mu in range(m):
-        row = _row(group, None, mu, z)
-        linear, square = _gather_row(linear, square, row, real(1), real(1))
-        z[mu], V[mu] = _scatter_row(z[mu], V[mu], row, counted, counted)
-    return linear, square
+def tally(work: Workspace, group: range, sites: Array) -> None:
+    """Gather and scatter with all weights 1."""
+    z, V, real = work.sums[0], work.sums[1], work.sums.dtype.type
+    four = _four_columns(work, group)
+    linear = square = zeros = _four_values(None, group, z)
+    counted = real(1), real(len(group) > 1), real(len(group) > 2), real(len(group) > 3)
+    for mu in range(work.m):
+        entries, squares = _row(four, zeros, mu, z)
+        linear, square = _added(linear, entries, real(1)), _added(square, squares, real(1))
+        z[mu], V[mu] = _plus_dot(z[mu], entries, counted), _plus_dot(V[mu], squares, counted)
+    _store(linear, square, group, sites)
 
 
 @formula
-def _zeros(like: Array) -> Any:
-    zero = like.dtype.type(0)
-    return zero, zero, zero, zero
+def _four_values(values: Any, group: range, like: Array) -> Any:
+    """Return the values at the group's sites. Zeros fill a short group, and stand for None."""
+    first, stop, step, zero = group.start, group.stop, group.step, like.dtype.type(0)
+    if values is None:
+        return zero, zero, zero, zero
+    return (
+        narrowed(values[first], like),
+        narrowed(values[first + step], like) if first + step < stop else zero,
+        narrowed(values[first + 2 * step], like) if first + 2 * step < stop else zero,
+        narrowed(values[first + 3 * step], like) if first + 3 * step < stop else zero,
+    )
 
 
 @formula
-def _row(group: Any, centre: Any, mu: int, like: Array) -> Any:
+def _four_columns(work: Workspace, group: range) -> Any:
+    """Return the group's columns. The last before its stop fills a short group."""
+    first, last, step = group.start, group.stop - 1, group.step
+    return (
+        column(work.columns, first, work.scratch[0]),
+        column(work.columns, min(first + step, last), work.scratch[1]),
+        column(work.columns, min(first + 2 * step, last), work.scratch[2]),
+        column(work.columns, min(first + 3 * step, last), work.scratch[3]),
+    )
+
+
+@formula
+def _row(four: Any, centre: Any, mu: int, like: Array) -> Any:
+    """Return four entries less their `centre`, and the squares of those."""
     real = like.dtype.type
-    p, q, r, s = real(group[0][mu]), real(group[1][mu]), real(group[2][mu]), real(group[3][mu])
-    if centre is None:
-        return p, q, r, s
-    return p - centre[0], q - centre[1], r - centre[2], s - centre[3]
+    p, q = real(four[0][mu]) - centre[0], real(four[1][mu]) - centre[1]
+    r, s = real(four[2][mu]) - centre[2], real(four[3][mu]) - centre[3]
+    return (p, q, r, s), (p * p, q * q, r * r, s * s)
 
 
 @summation
-def _gather_row(b: Any, a: Any, row: Any, g: float, d: float) -> Any:
+def _added(sums: Any, row: Any, weight: float) -> Any:
     p, q, r, s = row
-    return (
-        (b[0] + p * g, b[1] + q * g, b[2] + r * g, b[3] + s * g),
-        (a[0] + p * p * d, a[1] + q * q * d, a[2] + r * r * d, a[3] + s * s * d),
-    )
+    return sums[0] + p * weight, sums[1] + q * weight, sums[2] + r * weight, sums[3] + s * weight
 
 
 @formula
-def _scatter_row(z: float, V: float, row: Any, a: Any, v: Any) -> tuple[float, float]:
+def _plus_dot(total: float, row: Any, weights: Any) -> Any:
     p, q, r, s = row
-    return (
-        z + p * a[0] + q * a[1] + r * a[2] + s * a[3],
-        V + p * p * v[0] + q * q * v[1] + r * r * v[2] + s * s * v[3],
-    )
+    return total + p * weights[0] + q * weights[1] + r * weights[2] + s * weights[3]
+
+
+@formula
+def _store(linear: Any, square: Any, group: range, sites: Array) -> None:
+    for k, site in enumerate(group):
+        sites[0, site], sites[1, site] = linear[k], square[k]

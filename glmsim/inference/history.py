@@ -1,19 +1,17 @@
 """The records of an algorithm that iterates means, and their form as a trajectory."""
 
-import functools
 import math
-from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from ..compiled.jit import kernel
 from ..model import Instance
-from ..trajectory import cosine, trajectory
+from ..model.matrix import dot
+from ..trajectory import trajectory
 from .passes import Array
-
-_BATCH = 2**14  # weights compared with the teacher at a time, which spreads NumPy's overhead
 
 
 class History:
@@ -21,57 +19,44 @@ class History:
 
     def __init__(self, instance: Instance, iterations: int, target: float) -> None:
         self._instance, self._iterations, self._target = instance, iterations, target
-        self._series: dict[str, list[Any]] = defaultdict(list)
-        self._estimate = np.zeros(0)
-        self._unscored: list[Array] = []
-        self._time, self._recovery_time = -1, math.inf
+        self._teacher, self._symmetric = instance.teacher, instance.model.symmetric
+        self._records: list[dict[str, Any]] = []
+        self._estimate, self._recovery_time = np.zeros(0), math.inf
 
-    def add(self, mean: Array, **records: Any) -> None:
-        """Record an iterate, with further numbers, or arrays over sites, under their names."""
-        self._time, self._estimate = self._time + 1, mean
-        if self._instance.teacher is not None:
-            self._unscored.append(mean)
-            if len(self._unscored) * mean.size >= _BATCH:
-                self._score()
-        for name, value in records.items():
-            self._series[name].append(value)
+    def add(self, mean: Array, record: dict[str, Any]) -> None:
+        """Record an iterate. `record` names further numbers, or arrays over sites."""
+        if self._teacher is not None:
+            record["overlap"], cosine = _compare(mean, self._teacher)
+            if (abs(cosine) if self._symmetric else cosine) >= self._target:
+                self._recovery_time = min(self._recovery_time, len(self._records))
+        self._estimate = mean
+        self._records.append(record)
 
     def trajectory(
         self, algorithm: object, status: str, final: Mapping[str, Any], **attrs: str | float
     ) -> xr.Dataset:
         """Return the trajectory of one chain. `final` maps names to dimensions and values."""
-        if self._unscored:
-            self._score()
-        time = np.arange(self._iterations + 1)
-        held = np.minimum(time, self._time)
+        time, last = np.arange(self._iterations + 1), len(self._records) - 1
+        held = np.minimum(time, last)
         chain: dict[str, Any] = {
             "estimate": (("site",), self._estimate),
             "status": ((), status),
-            "stop_time": ((), float(self._time)),
+            "stop_time": ((), float(last)),
             **final,
         }
-        if self._instance.teacher is not None:
+        if self._teacher is not None:
             chain["recovery_time"] = ((), float(self._recovery_time))
-        for name, series in self._series.items():
-            values = np.array(series)
+        for name in self._records[0]:
+            values = np.array([record[name] for record in self._records])
             chain[name] = (("time", "site")[: values.ndim], values[held])
         variables = {k: (("chain", *dims), np.asarray(v)[None]) for k, (dims, v) in chain.items()}
         variables["cost"] = (("time",), time.astype(float))
-        coords: Any = _coordinates(self._iterations)
+        coords = {"time": time, "chain": [0]}
         return trajectory(algorithm, self._instance, "iterations", variables, coords, **attrs)
 
-    def _score(self) -> None:
-        """Compare the latest iterates with the teacher."""
-        means, self._unscored = np.array(self._unscored), []
-        if self._recovery_time == math.inf:
-            found = np.flatnonzero(cosine(self._instance, means) >= self._target)
-            if found.size:
-                self._recovery_time = len(self._series["overlap"]) + found[0]
-        overlaps = np.einsum("ti,i->t", means, np.asarray(self._instance.teacher))
-        self._series["overlap"].extend(overlaps / self._instance.n)
 
-
-@functools.lru_cache(maxsize=4)
-def _coordinates(iterations: int) -> xr.Coordinates:
-    """Build the indexes, which take longer than a small run. A Dataset makes its own copy."""
-    return xr.Coordinates({"time": np.arange(iterations + 1), "chain": [0]})
+@kernel
+def _compare(mean: Array, teacher: Array) -> tuple[float, float]:
+    """Return the overlap and the cosine of `mean` with the teacher."""
+    product, norms = dot(mean, teacher), math.sqrt(dot(mean, mean) * dot(teacher, teacher))
+    return product / mean.size, product / norms if norms > 0 else product

@@ -87,10 +87,10 @@ class MeanField(Description):
 
         ascent = _Ascent(instance, loss, temperature, mean)
         history, status = History(instance, self.iterations, self.target), "completed"
-        history.add(ascent.point.mean, **ascent.records())
+        history.add(ascent.point.mean, ascent.record())
         for _ in range(self.iterations):
             change = ascent.step()
-            history.add(ascent.point.mean, **ascent.records())
+            history.add(ascent.point.mean, ascent.record())
             if change <= self.tolerance:
                 status = "converged"
                 break
@@ -125,7 +125,7 @@ class _Ascent:
         self._floor = _VARIANCE_FLOOR * (self._passes.scatter(ones, ones)[1].mean() or 1.0)
         self.point = self._evaluate(np.arctanh(np.clip(mean, -1 + 1e-9, 1 - 1e-9)))
 
-    def records(self) -> dict[str, float]:
+    def record(self) -> dict[str, float]:
         """Return what a trajectory keeps of the present point."""
         return {"objective": self.point.objective, "energy": self.point.energy / self._instance.n}
 

@@ -18,12 +18,13 @@ def dot(a: Array, b: Array) -> float:
 @kernel
 def average(values: Array) -> float:
     """Return the mean of `values`."""
-    return _total(values) / values.size
+    return total(values) / values.size
 
 
 @summation
-def _total(values: Array) -> float:
-    total = 0.0
+def total(values: Array) -> float:
+    """In a kernel, return the sum of `values`."""
+    result = 0.0
     for k in range(values.size):
-        total += values[k]
-    return total
+        result += values[k]
+    return result
