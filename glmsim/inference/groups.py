@@ -1,6 +1,6 @@
-"""The inner loops of a pass over the matrix, each over a group of four columns.
+"""The inner loops of a pass over the matrix, each over a group of six columns.
 
-Four columns share each load and store of the vectors, and still leave their sums in registers.
+Six columns share each load and store of the vectors, and just leave their sums in 16 registers.
 Squares are formed on the way, so F² is never stored. Arithmetic is in the vectors' precision.
 """
 
@@ -15,7 +15,7 @@ from ..model.matrix import Columns, Matrix, column
 
 Array = NDArray[Any]
 
-GROUP = 4
+GROUP = 6
 #: The entries that are worth a thread's while.
 CHUNK_ENTRIES = 2**18
 
@@ -31,6 +31,8 @@ class Workspace(NamedTuple):
         The rows g and d, to be gathered. Beyond `m` they are zero.
     sums
         The rows z and V, to be scattered into.
+    staging
+        Two rows of float64, with room for a group's sites side by side.
     """
 
     columns: Columns
@@ -38,6 +40,7 @@ class Workspace(NamedTuple):
     inputs: Array
     sums: Array
     scratch: Array
+    staging: Array
 
 
 def prepare(matrix: Matrix, dtype: DTypeLike, chunks: int) -> tuple[Columns, Array]:
@@ -62,89 +65,96 @@ def count_groups(columns: int) -> int:
 def gather(work: Workspace, group: range, centre: Any, sites: Array) -> None:
     """Set the first two rows of `sites` to Σ_μ F g and Σ_μ F² d, for the group's columns."""
     g, d = work.inputs[0], work.inputs[1]
-    four, shift = _four_columns(work, group), _four_values(centre, group, g)
-    linear = square = _four_values(None, group, g)
+    columns, shift = _columns(work, group), _values(centre, group, g)
+    sums = _no_sums(g)
     for mu in range(work.m):
-        entries, squares = _row(four, shift, mu, g)
-        linear, square = _added(linear, entries, g[mu]), _added(square, squares, d[mu])
-    _store(linear, square, group, sites)
+        sums = _gathered(sums, _row(columns, shift, mu, g), g[mu], d[mu])
+    _store(sums, group, sites)
 
 
 @summation
 def scatter(work: Workspace, group: range, centre: Any, means: Array, variances: Array) -> None:
     """Add the group's share of F a to z, and of F² v to V."""
     z, V = work.sums[0], work.sums[1]
-    four, shift = _four_columns(work, group), _four_values(centre, group, z)
-    a, v = _four_values(means, group, z), _four_values(variances, group, z)
-    if a == v == _four_values(None, group, z):
+    columns, shift = _columns(work, group), _values(centre, group, z)
+    a, v = _values(means, group, z), _values(variances, group, z)
+    if a == v == _values(None, group, z):
         return  # as it is once the weights are certain
     for mu in range(work.m):
-        entries, squares = _row(four, shift, mu, z)
-        z[mu], V[mu] = _plus_dot(z[mu], entries, a), _plus_dot(V[mu], squares, v)
+        z[mu], V[mu] = _scattered(z[mu], V[mu], _row(columns, shift, mu, z), a, v)
 
 
 @summation
-def tally(work: Workspace, group: range, sites: Array) -> None:
+def tally(work: Workspace, group: range, ones: Array, sites: Array) -> None:
     """Gather and scatter with all weights 1."""
-    z, V, real = work.sums[0], work.sums[1], work.sums.dtype.type
-    four = _four_columns(work, group)
-    linear = square = zeros = _four_values(None, group, z)
-    counted = real(1), real(len(group) > 1), real(len(group) > 2), real(len(group) > 3)
+    z, V, one = work.sums[0], work.sums[1], work.sums.dtype.type(1)
+    columns, shift, sums = _columns(work, group), _values(None, group, z), _no_sums(z)
+    counted = _values(ones, group, z)
     for mu in range(work.m):
-        entries, squares = _row(four, zeros, mu, z)
-        linear, square = _added(linear, entries, real(1)), _added(square, squares, real(1))
-        z[mu], V[mu] = _plus_dot(z[mu], entries, counted), _plus_dot(V[mu], squares, counted)
-    _store(linear, square, group, sites)
+        row = _row(columns, shift, mu, z)
+        sums = _gathered(sums, row, one, one)
+        z[mu], V[mu] = _scattered(z[mu], V[mu], row, counted, counted)
+    _store(sums, group, sites)
 
 
 @formula
-def _four_values(values: Any, group: range, like: Array) -> Any:
+def _values(values: Any, group: range, like: Array) -> Any:
     """Return the values at the group's sites. Zeros fill a short group, and stand for None."""
-    first, stop, step, zero = group.start, group.stop, group.step, like.dtype.type(0)
+    zero = like.dtype.type(0)
     if values is None:
-        return zero, zero, zero, zero
-    return (
-        narrowed(values[first], like),
-        narrowed(values[first + step], like) if first + step < stop else zero,
-        narrowed(values[first + 2 * step], like) if first + 2 * step < stop else zero,
-        narrowed(values[first + 3 * step], like) if first + 3 * step < stop else zero,
-    )
+        return zero, zero, zero, zero, zero, zero
+
+    def at(k: int) -> Any:
+        site = group.start + k * group.step
+        return narrowed(values[site], like) if site < group.stop else zero
+
+    return at(0), at(1), at(2), at(3), at(4), at(5)
 
 
 @formula
-def _four_columns(work: Workspace, group: range) -> Any:
+def _columns(work: Workspace, group: range) -> Any:
     """Return the group's columns. The last before its stop fills a short group."""
-    first, last, step = group.start, group.stop - 1, group.step
-    return (
-        column(work.columns, first, work.scratch[0]),
-        column(work.columns, min(first + step, last), work.scratch[1]),
-        column(work.columns, min(first + 2 * step, last), work.scratch[2]),
-        column(work.columns, min(first + 3 * step, last), work.scratch[3]),
-    )
+
+    def at(k: int) -> Any:
+        site = min(group.start + k * group.step, group.stop - 1)
+        return column(work.columns, site, work.scratch[k])
+
+    return at(0), at(1), at(2), at(3), at(4), at(5)
 
 
 @formula
-def _row(four: Any, centre: Any, mu: int, like: Array) -> Any:
-    """Return four entries less their `centre`, and the squares of those."""
-    real = like.dtype.type
-    p, q = real(four[0][mu]) - centre[0], real(four[1][mu]) - centre[1]
-    r, s = real(four[2][mu]) - centre[2], real(four[3][mu]) - centre[3]
-    return (p, q, r, s), (p * p, q * q, r * r, s * s)
+def _row(columns: Any, centre: Any, mu: int, like: Array) -> Any:
+    """Return the entries of one example less their `centre`."""
+
+    def at(k: int) -> Any:
+        return like.dtype.type(columns[k][mu]) - centre[k]
+
+    return at(0), at(1), at(2), at(3), at(4), at(5)
+
+
+@formula
+def _no_sums(like: Array) -> Any:
+    pair = like.dtype.type(0), like.dtype.type(0)
+    return pair, pair, pair, pair, pair, pair
 
 
 @summation
-def _added(sums: Any, row: Any, weight: float) -> Any:
-    p, q, r, s = row
-    return sums[0] + p * weight, sums[1] + q * weight, sums[2] + r * weight, sums[3] + s * weight
+def _gathered(sums: Any, row: Any, g: float, d: float) -> Any:
+    # Finishing with one entry before the next leaves just enough registers.
+    def at(k: int) -> Any:
+        return sums[k][0] + row[k] * g, sums[k][1] + row[k] * row[k] * d
+
+    return at(0), at(1), at(2), at(3), at(4), at(5)
 
 
 @formula
-def _plus_dot(total: float, row: Any, weights: Any) -> Any:
-    p, q, r, s = row
-    return total + p * weights[0] + q * weights[1] + r * weights[2] + s * weights[3]
+def _scattered(z: float, V: float, row: Any, a: Any, v: Any) -> tuple[float, float]:
+    for k in range(GROUP):
+        z, V = z + row[k] * a[k], V + row[k] * row[k] * v[k]
+    return z, V
 
 
 @formula
-def _store(linear: Any, square: Any, group: range, sites: Array) -> None:
+def _store(sums: Any, group: range, sites: Array) -> None:
     for k, site in enumerate(group):
-        sites[0, site], sites[1, site] = linear[k], square[k]
+        sites[0, site], sites[1, site] = sums[k]

@@ -27,6 +27,7 @@ LINEAR, SQUARE, GATHERED, FIELD, PRECISION, MEAN, VARIANCE, CHANGE, DAMPED_MEAN 
 
 _CHUNK_COLUMNS = 32  # the sums of a chunk take as much room as up to four columns
 _MOST_CHUNKS = 64
+_LANES = 8  # float64 in the widest vectors
 
 
 class Passes:
@@ -45,8 +46,9 @@ class Passes:
         vectors = aligned_zeros((1 + len(chunks), 2, width), dtype)
         self._inputs, self._sums = vectors[0], vectors[1:]
         columns, scratch = self._loops.prepare(matrix, dtype, len(chunks))
+        staging = np.zeros((len(chunks), 2, padded(chunks[0][1], _LANES)))
         self._crew = Crew(
-            (columns, m, self._inputs, self._sums[k], scratch[k], *chunk)
+            (columns, m, self._inputs, self._sums[k], scratch[k], staging[k], *chunk)
             for k, chunk in enumerate(chunks)
         )
 
@@ -65,11 +67,12 @@ class Passes:
 
     def totals(self) -> tuple[Array, Array]:
         """Return the sums of F and of F² down each column, and those along each row."""
+        ones = np.ones(self.matrix.n)
         if self._loops is tables:
-            g, a = np.ones(self.matrix.m), np.ones(self.matrix.n)
-            return self.gather(g, g), self.scatter(a, a)
+            g = np.ones(self.matrix.m)
+            return self.gather(g, g), self.scatter(ones, ones)
         sites = np.empty((2, self.matrix.n))
-        self._crew.run(self._kernel(groups.tally), sites)
+        self._crew.run(self._kernel(groups.tally), ones, sites)
         return sites, self._total()
 
     def sweeper(
@@ -146,10 +149,11 @@ def _over_chunk(count_groups: Formula, visit: Formula) -> Callable[..., None]:
 
     @kernel
     def over_chunk(
-        columns: Columns, m: int, inputs: Array, sums: Array, scratch: Array, start: int,
-        stop: int, *arguments: Any,
+        columns: Columns, m: int, inputs: Array, sums: Array, scratch: Array, staging: Array,
+        start: int, stop: int, *arguments: Any,
     ) -> None:  # fmt: skip
-        work, step = Workspace(columns, m, inputs, sums, scratch), count_groups(stop - start)
+        work = Workspace(columns, m, inputs, sums, scratch, staging)
+        step = count_groups(stop - start)
         for first in range(start, start + step):
             visit(work, range(first, stop, step), *arguments)
 
@@ -165,18 +169,32 @@ def _sweep(gather: Formula, scatter: Formula, tilted: Formula) -> Formula:
     """
 
     @formula
+    def denoise(prior: Any, first: Array, second: Array, count: int) -> None:
+        """Replace A and B by the mean and the variance, in whole vectors."""
+        lanes = (count + _LANES - 1) // _LANES * _LANES
+        for k in range(count, lanes):
+            first[k], second[k] = first[0], second[0]
+        for k in range(lanes):
+            _, first[k], second[k] = tilted(prior, first[k], second[k])
+
+    @formula
     def sweep(
         work: Workspace, group: range, prior: Any, sites: Array, rate: float, scale: float
     ) -> None:
         gather(work, group, None, sites)
-        for i in group:
+        first, second = work.staging[0], work.staging[1]
+        for k, site in enumerate(group):
+            i = np.uint64(site)  # unsigned: no wraparound test
             sites[GATHERED, i] += scale * sites[LINEAR, i]
             reaction = max(scale * scale * sites[SQUARE, i], 0.0)
             field = sites[GATHERED, i] + reaction * sites[DAMPED_MEAN, i]
-            A, B = blend(sites[PRECISION, i], reaction, rate), blend(sites[FIELD, i], field, rate)
-            _, mean, variance = tilted(prior, A, B)
-            sites[PRECISION, i], sites[FIELD, i], sites[CHANGE, i] = A, B, mean - sites[MEAN, i]
-            sites[MEAN, i], sites[VARIANCE, i] = mean, variance
+            sites[PRECISION, i] = first[k] = blend(sites[PRECISION, i], reaction, rate)
+            sites[FIELD, i] = second[k] = blend(sites[FIELD, i], field, rate)
+        denoise(prior, first, second, len(group))
+        for k, site in enumerate(group):
+            i, mean = np.uint64(site), first[k]
+            sites[CHANGE, i] = mean - sites[MEAN, i]
+            sites[MEAN, i], sites[VARIANCE, i] = mean, second[k]
             sites[DAMPED_MEAN, i] = blend(sites[DAMPED_MEAN, i], mean, rate)
         scatter(work, group, None, sites[CHANGE], sites[VARIANCE])
 
