@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 Seed = int | np.random.SeedSequence | None
 
+_MASK_SIZE = 2**18  # entries checked at a time, so that the mask stays in the cache
+
 
 def number(
     name: str,
@@ -64,7 +66,12 @@ def flag(name: str, value: object) -> bool:
 
 
 def array(name: str, value: object, ndim: int) -> NDArray[Any]:
-    """Return `value` as a non-empty array of finite real numbers with `ndim` axes.
+    """Return `value` as a `real_array` that is `finite`."""
+    return finite(name, real_array(name, value, ndim))
+
+
+def real_array(name: str, value: object, ndim: int) -> NDArray[Any]:
+    """Return `value` as a non-empty array of real numbers with `ndim` axes.
 
     The result keeps a numeric dtype and may share memory with `value`. A single row or column
     counts as a vector.
@@ -86,12 +93,19 @@ def array(name: str, value: object, ndim: int) -> NDArray[Any]:
     if result.ndim != ndim or result.size == 0:
         kind = "vector" if ndim == 1 else f"array with {ndim} axes"
         raise ValueError(f"{name} must be a non-empty {kind}, but has shape {result.shape}")
-    # The extremes reveal any NaN or infinity without a mask as large as the array.
-    if not (np.isfinite(result.min()) and np.isfinite(result.max())):
-        where = tuple(np.argwhere(~np.isfinite(result))[0])
-        kind = "NaN" if np.isnan(result[where]) else "infinite"
-        raise ValueError(f"{name}[{', '.join(map(str, where))}] is {kind}; it must be finite")
     return result
+
+
+def finite(name: str, values: NDArray[Any]) -> NDArray[Any]:
+    """Return `values` if none is NaN or infinite."""
+    rows = values.T if values.flags.f_contiguous else values
+    step = 1 + _MASK_SIZE * len(rows) // rows.size
+    for start in range(0, len(rows) if values.dtype.kind == "f" else 0, step):
+        if not np.isfinite(rows[start : start + step]).all():
+            where = tuple(np.argwhere(~np.isfinite(values))[0])
+            kind = "NaN" if np.isnan(values[where]) else "infinite"
+            raise ValueError(f"{name}[{', '.join(map(str, where))}] is {kind}; it must be finite")
+    return values
 
 
 def seed(value: object, purpose: str = "") -> np.random.SeedSequence:

@@ -100,11 +100,12 @@ def clean_labels(name: str, labels: object, channel: Channel, m: int) -> NDArray
     if y.size != m:
         raise ValueError(f"{name} has {y.size} labels, but F has {m} rows; each row is an example")
     if channel.binary:
-        values = np.unique(y)
-        if not (set(values) <= {-1, 1} or set(values) <= {0, 1}):
+        positive = y == 1
+        if (rest := y[~positive]).size and (rest[0] not in (-1, 0) or (rest != rest[0]).any()):
+            values = np.unique(y)
             shown = ", ".join(f"{v:g}" for v in values[:5]) + ", …" * (values.size > 5)
             raise ValueError(f"{name} must be ±1, 0/1 or boolean for {channel!r}, but has {shown}")
-        y = np.where(y > 0, 1.0, -1.0)
+        y = np.where(positive, 1.0, -1.0)
     elif y.min() < channel.lowest_label:
         raise ValueError(f"{name}[{y.argmin()}] is {y.min():g}, which {channel!r} cannot give")
     y.flags.writeable = False
@@ -116,7 +117,7 @@ def clean_weights(name: str, weights: object, prior: Prior, n: int) -> NDArray[n
     x = checks.array(name, weights, 1).astype(np.float64)
     if x.size != n:
         raise ValueError(f"{name} has {x.size} weights, but F has {n} columns")
-    if prior.discrete and not (possible := np.isin(x, list(prior.atoms))).all():
+    if prior.discrete and not (possible := np.equal.outer(list(prior.atoms), x).any(0)).all():
         site = possible.argmin()
         raise ValueError(f"{name}[{site}] is {x[site]:g}, which {prior!r} cannot give")
     x.flags.writeable = False

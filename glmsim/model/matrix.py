@@ -16,6 +16,7 @@ from ..compiled import random
 from ..compiled.jit import formula, kernel, summation
 from ..compiled.threads import thread_map
 from ..compiled.vectors import BIT_LANES, aligned_zeros, padded, unpack_signs
+from .intake import copy_into, narrowest_form
 
 Columns = NDArray[Any]
 
@@ -23,7 +24,6 @@ Columns = NDArray[Any]
 TIE = 1e-11
 
 _BLOCK = 2**20  # entries handled at a time, which bounds temporary arrays
-_LARGEST_MULTIPLE = 2**12
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +127,7 @@ class Matrix:
     def rademacher(cls, m: int, n: int, seed: np.random.SeedSequence) -> Self:
         """Draw independent entries ±1/√n."""
         columns, generator = _allocate(m, n, np.uint64), np.random.SFC64(seed)
-        used = _pack(np.ones((1, m), bool))
+        used = np.packbits(np.arange(64 * columns.shape[1]) < m, bitorder="little").view(np.uint64)
         for block in _blocks(n, columns.shape[1]):
             columns[block] = generator.random_raw(columns[block].shape) & used
         return cls(columns, m, n**-0.5, independent=True)
@@ -135,22 +135,10 @@ class Matrix:
     @classmethod
     def from_array(cls, F: NDArray[Any]) -> Self:
         """Copy a finite M × N array. The storage depends on its values, not its dtype or order."""
-        m, n = F.shape
-        with np.errstate(over="ignore"):
-            single = all((part.astype(np.float32) == part).all() for part in _parts(F))
-        unit = _common_unit(F, float(np.finfo(np.float32 if single else np.float64).eps))
-        if unit and all((np.rint(np.abs(part) / unit) == 1).all() for part in _parts(F)):
-            columns = _allocate(m, n, np.uint64)
-            for block in _blocks(n, m):
-                columns[block] = _pack(F[:, block].T > 0)
-            return cls(columns, m, unit)
-        columns = _allocate(m, n, np.float32 if single or unit else np.float64)
-        # Tiles keep the transposition within the cache.
-        for start in range(0, m, 256):
-            for block in _blocks(n, 16 * 256):
-                tile = F[start : start + 256, block].T
-                columns[block, start : start + 256] = np.rint(tile / unit) if unit else tile
-        return cls(columns, m, unit or 1.0)
+        form = narrowest_form(F)
+        columns = _allocate(len(F), F.shape[1], form.dtype)
+        copy_into(columns, F, form)
+        return cls(columns, len(F), form.unit or 1.0)
 
 
 def column(columns: Columns, site: int, scratch: NDArray[np.float32]) -> NDArray[Any]:
@@ -236,32 +224,6 @@ def _allocate(m: int, n: int, dtype: type[np.generic]) -> Columns:
     return aligned_zeros((n, width), dtype)
 
 
-def _pack(bits: NDArray[np.bool_]) -> NDArray[np.uint64]:
-    whole = np.zeros((len(bits), padded(bits.shape[1], BIT_LANES)), bool)
-    whole[:, : bits.shape[1]] = bits
-    return np.packbits(whole, axis=1, bitorder="little").view(np.uint64)
-
-
 def _blocks(rows: int, width: int) -> Iterator[slice]:
     step = max(1, _BLOCK // width)
     return (slice(start, start + step) for start in range(0, rows, step))
-
-
-def _parts(F: NDArray[Any]) -> Iterator[NDArray[np.float64]]:
-    """Yield all entries as float64, in the order of memory and in pieces that fit the cache."""
-    rows = F.T if F.flags.f_contiguous else F
-    for block in _blocks(len(rows), 16 * rows.shape[1]):
-        yield np.asarray(rows[block], np.float64)
-
-
-def _common_unit(F: NDArray[Any], eps: float) -> float | None:
-    """Return the smallest non-zero magnitude in F, if all entries are small multiples of it."""
-    unit, largest = np.inf, 0.0
-    for part in _parts(F):
-        sizes = np.abs(part)
-        unit, largest = min(unit, sizes[sizes > 0].min(initial=np.inf)), max(largest, sizes.max())
-        if largest > _LARGEST_MULTIPLE * unit:
-            return None
-    multiples = (part / unit for part in _parts(F))
-    whole = all((np.abs(k - np.rint(k)) <= 2 * eps * np.abs(k)).all() for k in multiples)
-    return float(unit) if whole and largest > 0 else None

@@ -87,6 +87,45 @@ def test_storage_keeps_the_values_and_is_a_copy(F):
     assert not instance.F.flags.writeable
 
 
+def ending_in(F, value):
+    F = F.copy()
+    F[-1, -1] = value
+    return F
+
+
+REAL = np.random.default_rng(1).normal(size=(601, 300))
+SIGNS, SINGLE = np.sign(REAL), REAL.astype(np.float32).astype(float)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(
+    ("F", "dtype", "scale"),
+    [
+        (0.1 * SIGNS, np.uint64, 0.1),
+        (ending_in(0.1 * SIGNS, 0), np.float32, 0.1),
+        (ending_in(SIGNS, 0.5), np.float32, 0.5),
+        (ending_in(0.5 * SIGNS, 2048), np.float32, 0.5),
+        (ending_in(0.5 * SIGNS, 2048.5), np.float32, 1),
+        (ending_in(SIGNS, 1.1), np.float64, 1),
+        (SINGLE, np.float32, 1),
+        (ending_in(SINGLE, 0.1), np.float64, 1),
+    ],
+)
+def test_the_last_entry_can_decide_the_storage(F, dtype, scale, order):
+    F = np.hstack([F[:, :-1]] * 7 + [F])  # more than one tile each way
+    instance = gs.Instance(np.asarray(F, order=order), np.ones(len(F)), PERCEPTRON)
+    assert (instance.matrix.columns.dtype, instance.matrix.scale) == (dtype, scale)
+    assert np.array_equal(instance.F, F)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_bad_last_entry_is_found(order):
+    with pytest.raises(ValueError, match=r"F\[600, 2099\] is NaN"):
+        gs.Instance(
+            np.asarray(ending_in(np.tile(REAL, 7), np.nan), order=order), np.ones(601), PERCEPTRON
+        )
+
+
 def with_value(value):
     F = COUNTS * 1.0
     F[3, 2] = value
