@@ -78,8 +78,6 @@ def scatter(work: Workspace, group: range, centre: Any, means: Array, variances:
     z, V = work.sums[0], work.sums[1]
     columns, shift = _columns(work, group), _values(centre, group, z)
     a, v = _values(means, group, z), _values(variances, group, z)
-    if a == v == _values(None, group, z):
-        return  # as it is once the weights are certain
     for mu in range(work.m):
         z[mu], V[mu] = _scattered(z[mu], V[mu], _row(columns, shift, mu, z), a, v)
 

@@ -1,11 +1,12 @@
 """What a run knows of the weights, and the pre-activations of new examples that follow."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
+from .. import checks
 from ..model.matrix import Matrix
 from .passes import Array, Passes
 
@@ -16,78 +17,80 @@ _ABOVE_ZERO = 1e-30
 
 
 class Mixture(NamedTuple):
-    """Gaussians at several centres, each with the covariance diagonal + rootᵀ signs root."""
+    """Gaussians at several centres, some of which may share a covariance.
+
+    That of centre k is ``diagonals[j] + roots[j]ᵀ signs[j] roots[j]``, with j = ``owners[k]``.
+    """
 
     centres: Array
-    diagonal: Array
-    root: Array
+    owners: Array
+    diagonals: Array
+    roots: Array
     signs: Array
 
-    def preactivations(self, sums: Array, squares: Array) -> tuple[Array, Array]:
-        """Return the mean and the variance of z, for each centre and example.
+    def preactivations(self, F: Array) -> Iterator[tuple[slice, Array, Array]]:
+        """Yield blocks of examples, with the mean and the variance of z for each centre."""
+        count, known = len(self.centres), ~self.diagonals.any(axis=1)[:, None]
+        linear = np.concatenate([self.centres, self.roots.reshape(-1, F.shape[1])], dtype=float)
+        step = max(1, _BLOCK // len(linear))
+        for start in range(0, len(F), step):
+            block = slice(start, start + step)
+            with np.errstate(invalid="ignore"):
+                sums, squares = _products(F[block], linear, self.diagonals + known)
+            # Any bad entry shows in its row's sum, which spares F a reading of its own.
+            if not np.isfinite(squares).all():
+                checks.finite("F", F)
+            omega, V = sums[:count], squares
+            if known.any():
+                # For known weights a z of zero, give or take rounding, has the sign +1.
+                lengths = np.linalg.norm(self.centres, axis=1)[:, None] * np.sqrt(V)[self.owners]
+                tied = known[self.owners] & (np.abs(omega) <= _ROUNDING * lengths)
+                omega, V = np.where(tied, _ABOVE_ZERO, omega), np.where(known, 0.0, V)
+            if self.signs.size:
+                modes = sums[count:].reshape(*self.signs.shape, -1)
+                V = V + np.einsum("jr,jrm,jrm->jm", self.signs, modes, modes)
+            yield block, omega, np.maximum(V, 0)[self.owners]
 
-        `sums` holds F times the centres and then the root. `squares` is F² times the diagonal, or
-        times ones if that is zero.
-        """
-        omega = sums[: len(self.centres)]
-        V = self.signs @ np.square(sums[len(self.centres) :])
-        if self.diagonal.any():
-            V += squares
-        else:
-            # For known weights a z of zero, give or take rounding, has the sign +1.
-            lengths = np.linalg.norm(self.centres, axis=1)[:, None] * np.sqrt(squares)
-            omega = np.where(np.abs(omega) <= _ROUNDING * lengths, _ABOVE_ZERO, omega)
-        return omega, np.broadcast_to(np.maximum(V, 0), omega.shape)
 
-
-def by_chain(run: xr.Dataset, name: str, *dims: str) -> Array:
+def by_chain(run: xr.Dataset, name: str, *dims: str, **parts: slice) -> Array:
     """Return a variable with the axes ``chain`` and `dims`, also if one chain was selected."""
-    values = run.variables[name].transpose(..., *dims).to_numpy()
-    return values if values.ndim > len(dims) else values[None]
+    variable = run.variables[name].isel(parts) if parts else run.variables[name]
+    if variable.dims[-len(dims) :] != dims:
+        variable = variable.transpose(..., *dims)
+    return variable.values if variable.ndim > len(dims) else variable.values[None]
 
 
-def posterior(run: xr.Dataset) -> list[Mixture]:
-    """Return what each chain knows at its end."""
+def posterior(run: xr.Dataset) -> Mixture:
+    """Return what the chains know at their end: their samples, or else a Gaussian each."""
     means = by_chain(run, "estimate", "site")
     variances = by_chain(run, "variance", "site") if "variance" in run else np.zeros(means.shape)
-    mixtures = gaussians(run, means, variances)
-    for k, samples in enumerate(
-        by_chain(run, "samples", "sample", "site") if "samples" in run else ()
-    ):
-        if (drawn := np.isfinite(samples).all(axis=1)).any():
-            none = np.zeros((0, means.shape[1]))
-            mixtures[k] = Mixture(samples[drawn], np.zeros(means.shape[1]), none, np.zeros(0))
-    return mixtures
+    if "samples" not in run:
+        return gaussians(run, means[None], variances[None])
+    samples = by_chain(run, "samples", "sample", "site")
+    drawn = np.isfinite(samples).all(axis=2)
+    sampled = drawn.any(axis=1)
+    mixture = gaussians(run, means[None], np.where(sampled[:, None], 0.0, variances)[None])
+    return mixture._replace(
+        centres=np.concatenate([samples[drawn], means[~sampled]]),
+        owners=np.concatenate([np.nonzero(drawn)[0], np.flatnonzero(~sampled)]),
+    )
 
 
-def gaussians(run: xr.Dataset, means: Array, variances: Array) -> list[Mixture]:
-    """Return one Gaussian for each chain, with these moments and the correlations of `run`."""
-    chains, n = means.shape
-    modes, signs = np.zeros((chains, 0, n)), np.zeros((chains, 0))
+def gaussians(run: xr.Dataset, means: Array, variances: Array) -> Mixture:
+    """Return a Gaussian for each time and chain of the moments, with the correlations of `run`."""
+    times, chains, n = means.shape
+    count = times * chains
+    roots, signs, diagonals = (
+        np.zeros((count, 0, n)),
+        np.zeros((count, 0)),
+        variances.reshape(-1, n),
+    )
     if "covariance_modes" in run:
         modes = np.nan_to_num(by_chain(run, "covariance_modes", "mode", "site"))
-        signs = np.nan_to_num(by_chain(run, "covariance_signs", "mode"))
-    roots = modes * np.sqrt(variances)[:, None]
-    return [
-        Mixture(mean[None], variance - sign @ np.square(root), root, sign)
-        for mean, variance, root, sign in zip(means, variances, roots, signs, strict=True)
-    ]
-
-
-def preactivations(mixtures: Sequence[Mixture], F: Array) -> Iterator[tuple[slice, Array, Array]]:
-    """Yield blocks of examples, with the mean and the variance of z for all centres in turn."""
-    linear = np.vstack(
-        [rows for each in mixtures for rows in (each.centres, each.root)], dtype=float
-    )
-    diagonals = np.array([each.diagonal + (not each.diagonal.any()) for each in mixtures])
-    ends = np.cumsum([len(each.centres) + len(each.root) for each in mixtures])
-    step = max(1, _BLOCK // len(linear))
-    for start in range(0, len(F), step):
-        block = slice(start, start + step)
-        sums, squares = _products(F[block], linear, diagonals)
-        parts = map(Mixture.preactivations, mixtures, np.split(sums, ends[:-1]), squares)
-        omega, V = np.concatenate(list(parts), axis=1)
-        yield block, omega, V
+        roots = (modes * np.sqrt(variances)[:, :, None]).reshape(count, -1, n)
+        signs = np.tile(np.nan_to_num(by_chain(run, "covariance_signs", "mode")), (times, 1))
+        diagonals = diagonals - np.einsum("jr,jri,jri->ji", signs, roots, roots)
+    return Mixture(means.reshape(-1, n), np.arange(count), diagonals, roots, signs)
 
 
 def _products(F: Array, linear: Array, diagonals: Array) -> tuple[Array, Array]:

@@ -191,11 +191,14 @@ def _sweep(gather: Formula, scatter: Formula, tilted: Formula) -> Formula:
             sites[PRECISION, i] = first[k] = blend(sites[PRECISION, i], reaction, rate)
             sites[FIELD, i] = second[k] = blend(sites[FIELD, i], field, rate)
         denoise(prior, first, second, len(group))
+        certain = True
         for k, site in enumerate(group):
             i, mean = np.uint64(site), first[k]
             sites[CHANGE, i] = mean - sites[MEAN, i]
             sites[MEAN, i], sites[VARIANCE, i] = mean, second[k]
             sites[DAMPED_MEAN, i] = blend(sites[DAMPED_MEAN, i], mean, rate)
-        scatter(work, group, None, sites[CHANGE], sites[VARIANCE])
+            certain &= narrowed(abs(sites[CHANGE, i]) + second[k], work.sums) == 0
+        if not certain:
+            scatter(work, group, None, sites[CHANGE], sites[VARIANCE])
 
     return sweep

@@ -12,10 +12,11 @@ from ..compiled.jit import kernel
 from ..model import Instance, Model
 from ..model.channels import Channel
 from ..model.instance import clean_labels
+from ..model.intake import narrowest_form
 from ..model.matrix import Matrix
-from ..trajectory import check_instance
+from ..trajectory import check_instance, labelled
 from .beliefs import Beliefs, Response
-from .mixtures import Mixture, by_chain, gaussians, posterior, preactivations
+from .mixtures import Mixture, by_chain, gaussians, posterior
 from .passes import Array
 from .ties import is_whole, jumps, tie_shifts
 
@@ -47,11 +48,11 @@ def predict(model: Model, trajectory: xr.Dataset, F: ArrayLike) -> xr.Dataset:
     run = _one_run(model, trajectory)
     examples = _new_examples(F, run)
     shifts = _tie_shifts(model, examples)
-    means, variances = _label_moments(model, examples, shifts, [posterior(run)])[:, 0]
+    means, variances = _label_moments(model, examples, shifts, posterior(run), 1)[:, 0]
     variables = {"label_mean": means, "label_variance": variances, "label": means}
     if model.channel.binary:
         variables |= {"label": np.where(means > -_TIE, 1.0, -1.0), "probability": (1 + means) / 2}
-    return xr.Dataset({name: ("example", values) for name, values in variables.items()})
+    return labelled({name: ("example", values) for name, values in variables.items()}, {})
 
 
 def prediction_error(
@@ -70,13 +71,14 @@ def prediction_error(
     over_time = "variance_snapshots" in run and "time" in run.dims
     errors = [
         _error(model.channel, labels, means)
-        for pools in (_history(run) if over_time else [[posterior(run)]])
-        for means in _label_moments(model, examples, shifts, pools)[0]
+        for mixture, times in (_history(run) if over_time else [(posterior(run), 1)])
+        for means in _label_moments(model, examples, shifts, mixture, times)[0]
     ]
     if not over_time:
         return xr.DataArray(errors[0], name="test_error")
-    held = np.pad(errors, (0, run.sizes["time"] - len(errors)), mode="edge")
-    return xr.DataArray(held, {"time": run.time.values}, ["time"], "test_error")
+    time = run.variables["time"].values
+    held = np.array(errors)[np.minimum(np.arange(time.size), len(errors) - 1)]
+    return labelled({"test_error": ("time", held)}, {"time": time})["test_error"]
 
 
 def generalisation_error(
@@ -158,7 +160,8 @@ def _one_run(model: Model, trajectory: xr.Dataset) -> xr.Dataset:
 
 
 def _new_examples(F: ArrayLike, run: xr.Dataset) -> Array:
-    examples = checks.array("F", np.atleast_2d(F) if np.ndim(F) == 1 else F, 2)
+    """Return F as an array. Whatever first reads its entries checks that they are finite."""
+    examples = checks.real_array("F", np.atleast_2d(F) if np.ndim(F) == 1 else F, 2)
     if examples.shape[1] != run.sizes["site"]:
         raise ValueError(
             f"F has {examples.shape[1]} columns, but the trajectory has {run.sizes['site']} weights"
@@ -166,36 +169,46 @@ def _new_examples(F: ArrayLike, run: xr.Dataset) -> Array:
     return examples
 
 
-def _label_moments(model: Model, F: Array, shifts: Array, pools: list[list[Mixture]]) -> Array:
-    """Return the mean and the variance of each example's label, in each pool of equal size."""
-    moments = np.empty((2, len(pools), len(F)))
-    for block, omega, V in preactivations([each for pool in pools for each in pool], F):
-        found = model.channel.label_moments(omega + shifts[block], V)
-        means, variances = np.reshape(found, (2, len(pools), -1, omega.shape[1]))
-        moments[..., block] = means.mean(1), variances.mean(1) + means.var(1)
+def _label_moments(model: Model, F: Array, shifts: Array, mixture: Mixture, times: int) -> Array:
+    """Return the mean and the variance of each label, for each time's equal share of centres."""
+    moments = np.empty((2, times, len(F)))
+    for block, omega, V in mixture.preactivations(F):
+        means, variances = model.channel.label_moments(omega + shifts[block], V)
+        if len(omega) > times:
+            means, variances = np.reshape((means, variances), (2, times, -1, omega.shape[1]))
+            means, variances = means.mean(1), variances.mean(1) + means.var(1)
+        moments[0, :, block], moments[1, :, block] = means, variances
     return moments
 
 
-def _history(run: xr.Dataset) -> Iterator[list[list[Mixture]]]:
-    """Yield the beliefs of each time up to the last step, in batches that share a reading of F."""
-    moving = run.sel(time=slice(None, float(run.stop_time.max())))
-    names = ("snapshots", "variance_snapshots")
-    means, variances = (by_chain(moving, name, "time", "site") for name in names)
-    times = range(means.shape[1])
-    step = max(1, _BATCH // (means[:, 0].size * (1 + run.sizes.get("mode", 0))))
-    for start in times[::step]:
-        yield [gaussians(run, means[:, t], variances[:, t]) for t in times[start : start + step]]
+def _history(run: xr.Dataset) -> Iterator[tuple[Mixture, int]]:
+    """Yield the beliefs up to the last step, and how many times are in each batch of them.
+
+    A batch shares one reading of F.
+    """
+    last = run.variables["stop_time"].values.max()
+    moving = slice(np.searchsorted(run.variables["time"].values, last, "right"))
+    means, variances = (
+        by_chain(run, name, "time", "site", time=moving).swapaxes(0, 1)
+        for name in ("snapshots", "variance_snapshots")
+    )
+    step = max(1, _BATCH // (means[0].size * (1 + run.sizes.get("mode", 0))))
+    for start in range(0, len(means), step):
+        batch = slice(start, start + step)
+        yield gaussians(run, means[batch], variances[batch]), len(means[batch])
 
 
 def _tie_shifts(model: Model, F: Array) -> Array:
     # One row rules out most matrices, and spares them a copy.
-    if (
-        jumps(model)
-        and is_whole(Matrix.from_array(F[:1]))
-        and is_whole(new := Matrix.from_array(F))
-    ):
-        return tie_shifts(new, new.unscaled_times(np.ones(new.n)))
+    if jumps(model) and _may_be_whole(checks.finite("F", F[:1])):
+        new = Matrix.from_array(checks.finite("F", F))
+        if is_whole(new):
+            return tie_shifts(new, new.unscaled_times(np.ones(new.n)))
     return np.zeros(len(F))
+
+
+def _may_be_whole(row: Array) -> bool:
+    return narrowest_form(row).unit is not None or bool((row % 1 == 0).all())
 
 
 def _error(channel: Channel, labels: Array, means: Array) -> float:

@@ -128,6 +128,24 @@ def test_labels_that_no_weights_give_are_reported():
     assert run(storage.sample(200, 4.0, seed=0)).status == "diverged"
 
 
+def test_threads_change_no_bit_on_a_packed_matrix():
+    instance = PERCEPTRON.sample(3001, 2.0, seed=0, matrix="rademacher")
+    with limit_threads(1):
+        alone = run(instance, iterations=4)
+    with limit_threads(3):
+        assert run(instance, iterations=4).identical(alone)
+    assert alone.overlap[-1] > 0.9
+
+
+def test_results_of_one_layout_share_nothing():
+    instance = PERCEPTRON.sample(20, 2.0, seed=0)
+    first = gs.GAMP(iterations=3).run(instance)
+    expected = first.copy(deep=True)
+    first.overlap.values[:] = 7
+    first.attrs["note"] = first.time.attrs["note"] = first.overlap.attrs["note"] = "mine"
+    assert gs.GAMP(iterations=3).run(instance).identical(expected)
+
+
 def test_threads_change_no_bit_and_the_matrix_is_not_copied():
     instance = PERCEPTRON.sample(3001, 2.0, seed=0)
     with limit_threads(1):

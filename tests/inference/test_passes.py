@@ -27,6 +27,16 @@ def test_products_match_numpy(kind, n, m):
     np.testing.assert_allclose(examples(matrix, m // 3, m + 9), F[m // 3 :].T)
 
 
+@pytest.mark.parametrize(("n", "m"), [(1, 1), (7, 5), (30, 301), (1100, 3901)])
+def test_products_by_tables_of_bytes_match_numpy(n, m):
+    matrix = MODEL.sample(n, m / n, seed=0, matrix="rademacher").matrix
+    rng = np.random.default_rng(0)
+    (a, v), (g, d) = rng.normal(size=(2, n)), rng.normal(size=(2, m))
+    F, passes = np.sign(matrix.dense()), Passes(matrix, np.float64)
+    np.testing.assert_allclose(passes.gather(g, d), [g @ F, np.full(n, d.sum())], atol=1e-10)
+    np.testing.assert_allclose(passes.scatter(a, v), [F @ a, np.full(m, v.sum())], atol=1e-10)
+
+
 @pytest.mark.parametrize(("n", "alpha"), [(10, 2), (50, 0.3), (50, 20), (600, 1.5)])
 def test_independent_entries_are_left_alone(n, alpha):
     for seed in range(10):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import xarray as xr
 from scipy.special import ndtr
+from scipy.stats import foldnorm
 
 import glmsim as gs
 
@@ -52,6 +53,44 @@ def test_samples_vote_and_chains_are_pooled():
     np.testing.assert_allclose(gs.predict(PERCEPTRON, run, F).probability, votes.mean((0, 1)))
     last = gs.predict(PERCEPTRON, run.drop_vars("samples"), F)
     np.testing.assert_allclose(last.probability, votes[:, -1].mean(0))
+
+
+def test_a_chain_without_samples_counts_as_its_gaussian():
+    rng = np.random.default_rng(0)
+    samples, (a, v), F = rng.normal(size=(2, 3, 6)), rng.random((2, 2, 6)), rng.normal(size=(9, 6))
+    samples[0], samples[1, 2] = np.nan, np.nan
+    sites = ("chain", "site")
+    run = xr.Dataset({"estimate": (sites, a), "variance": (sites, v)})
+    run["samples"] = ("chain", "sample", "site"), samples
+    each = [ndtr(F @ a[0] / np.sqrt(F**2 @ v[0] + 0.3)), *ndtr(samples[1, :2] @ F.T / 0.3**0.5)]
+    np.testing.assert_allclose(gs.predict(PROBIT, run, F).probability, np.mean(each, axis=0))
+
+
+def test_errors_over_time_pool_chains_with_their_own_correlations():
+    model = gs.Model(gs.priors.Gaussian(), gs.channels.Abs())
+    instance, test = model.sample(8, 3.0, seed=0), model.sample(8, 2.0, seed=1)
+    gamp = gs.GAMP(iterations=3, snapshots=True, covariance="full")
+    run = xr.concat([gamp.run(instance, seed) for seed in (0, 1)], "chain", data_vars="minimal")
+    errors = gs.prediction_error(model, run, test.F, test.y)
+    F, modes = test.F.astype(float), run.covariance_modes.values
+    correlations = modes.swapaxes(1, 2) @ modes
+    correlations[:, range(8), range(8)] = 1
+    for time in range(4):
+        G = F * np.sqrt(run.variance_snapshots.values[:, time, None])
+        omega, V = run.snapshots.values[:, time] @ F.T, (G @ correlations * G).sum(axis=2)
+        mean = foldnorm.mean(np.abs(omega) / V**0.5, scale=V**0.5).mean(axis=0)
+        assert errors[time] == pytest.approx(np.mean((test.y - mean) ** 2))
+
+
+@pytest.mark.parametrize("entries", [np.positive, np.sign])
+@pytest.mark.parametrize(("row", "value"), [(0, np.nan), (4, np.nan), (4, -np.inf)])
+def test_a_bad_entry_is_named_even_where_its_weight_is_zero(entries, row, value):
+    F = entries(np.random.default_rng(0).normal(size=(5, 20)))
+    F[row, 13] = value
+    run = xr.Dataset({name: ("site", np.eye(20)[0]) for name in ("estimate", "variance")})
+    for new in (F, np.asfortranarray(F), F.astype(np.float16)):
+        with pytest.raises(ValueError, match=rf"F\[{row}, 13\] is"):
+            gs.predict(PERCEPTRON, run, new)
 
 
 def test_all_three_errors_match_the_bayes_error(reference):
