@@ -8,9 +8,8 @@ from typing import Self
 import numpy as np
 
 from ..model.matrix import Matrix
-from .pairs import SAMPLE_BITS, likely_pairs
+from .pairs import SAMPLE_BITS, correlations, likely_pairs
 from .passes import Array, Passes
-from .sums import dot
 
 #: Squared scales within this factor of 1 keep every product in range in single precision.
 SINGLE_RANGE = 1e8
@@ -18,7 +17,6 @@ SINGLE_RANGE = 1e8
 _PAIR_CORRELATION = 0.3  # ignoring it makes two variances too small by up to its square
 _SMALL_WORK = 2e8  # multiplications that take a few milliseconds
 _ROW_RUN = 16  # rows that share a cache line
-_ALL = slice(None)
 
 
 @dataclass(frozen=True)
@@ -75,7 +73,7 @@ class Features:
         if self.matrix.independent:
             return False
         m, n = self.matrix.m, self.matrix.n
-        rows = self._standardised_sample()
+        rows = _directions(self._standardised_sample())
         if _rows_align(rows) or self._has_correlated_pair():
             return True
         small = n * m * min(n, m) <= _SMALL_WORK
@@ -96,38 +94,33 @@ class Features:
         m, sites = self.matrix.m, self._varying
         if sites.size > max(10 * m, 512):
             return False  # the labels say little of any weight, and the search outlasts a run
-        centre = 0.0 if self.centre is None else self.centre[:, None]
-        above = np.hstack([run > centre for run in self._sample(SAMPLE_BITS, 4 * _ROW_RUN)])
+        centre = np.zeros(self.matrix.n) if self.centre is None else self.centre
+        sample = self._sample(SAMPLE_BITS, 4 * _ROW_RUN)
+        above = np.hstack([run > centre[:, None] for run in sample])
+        pairs = sites[likely_pairs(above[sites])]
         least = max(_PAIR_CORRELATION, math.tanh(7 / m**0.5))  # 7 standard deviations
-        for pair in sites[likely_pairs(above[sites])]:
-            first, second = self._standardised(examples(self.matrix, 0, m, pair), pair)
-            if abs(dot(first, second)) > least * m:
-                return True
-        return False
+        return bool((np.abs(correlations(self.matrix, centre, self.power, pairs)) > least).any())
 
     def _sample(self, size: int, run: int) -> list[Array]:
         """Return up to `size` examples, in evenly spread runs of `run`."""
         starts = range(0, self.matrix.m, max(run, self.matrix.m // (size // run)))
         return [examples(self.matrix, start, start + run) for start in starts[: size // run]]
 
-    def _standardised(self, columns: Array, sites: Array) -> Array:
-        if self.centre is not None:
-            columns = columns - self.centre[sites, None]
-        return np.asarray(columns * self.power[sites, None] ** -0.5, np.float32)
-
     def _standardised_sample(self) -> Array:
         """Return some rows of the varying columns."""
         size = 256 if self.matrix.n <= 512 else min(max(64, self.matrix.m // 50), 256)
-        columns = np.hstack(self._sample(size, _ROW_RUN))
-        return self._standardised(columns[self._varying], self._varying).T
+        columns, sites = np.hstack(self._sample(size, _ROW_RUN)), self._varying
+        if self.centre is not None:
+            columns = columns - self.centre[:, None]
+        return np.asarray(columns[sites] * self.power[sites, None] ** -0.5, np.float32).T
 
 
-def examples(matrix: Matrix, start: int, stop: int, sites: Array | slice = _ALL) -> Array:
+def examples(matrix: Matrix, start: int, stop: int) -> Array:
     """Return the unscaled examples from `start` to `stop`, one in each column."""
     stop = min(stop, matrix.m)
     if not matrix.packed:
-        return matrix.columns[sites, start:stop]
-    packed = matrix.columns.view(np.uint8)[sites, start // 8 : -(-stop // 8)]
+        return matrix.columns[:, start:stop]
+    packed = matrix.columns.view(np.uint8)[:, start // 8 : -(-stop // 8)]
     bits = np.unpackbits(packed, axis=1, bitorder="little")[:, start % 8 :][:, : stop - start]
     return bits.view(np.int8) * np.int8(2) - np.int8(1)
 
@@ -148,27 +141,33 @@ def _is_offset(sums: Array, m: int) -> bool:
     return bool(spike - n / m > max(0.25, (6 * np.sqrt(2 * n) + 20) / m))
 
 
+def _directions(rows: Array) -> Array:
+    """Return the rows that are not zero, at unit length."""
+    lengths = np.sqrt(np.einsum("ki,ki->k", rows, rows))
+    units = rows / np.where(lengths > 0, lengths, 1)[:, None]
+    return np.asarray(units if lengths.all() else units[lengths > 0])
+
+
 def _rows_align(rows: Array) -> bool:
-    """Detect correlations that involve many columns.
+    """Detect correlations that involve many columns, from rows of unit length.
 
     N times the variance of the cosine between two rows estimates Σ_ij corr_ij² / N. For
     independent columns that is 1, give or take 2 over the number of rows.
     """
-    gram = rows @ rows.T
-    used = np.flatnonzero(gram.diagonal())
-    if used.size < 3:
+    count, n = rows.shape
+    if count < 3:
         return False
-    lengths = np.sqrt(gram.diagonal()[used])
-    cosines = gram[used][:, used] / lengths / lengths[:, None]
-    spread = cosines[~np.eye(used.size, dtype=bool)].var()
-    return bool(rows.shape[1] * spread > 1.1 + 10 / used.size)
+    # Both products have the same sum of squares. Each row's cosine with itself adds 1 to a sum.
+    gram, pairs = rows @ rows.T if count < n else rows.T @ rows, count * (count - 1)
+    mean = (np.square(rows.sum(axis=0), dtype=float).sum() - count) / pairs
+    square = (np.square(gram, dtype=float).sum() - count) / pairs
+    return bool(n * (square - mean**2) > 1.1 + 10 / count)
 
 
 def _rows_are_sparse(rows: Array) -> bool:
-    """Detect rows carried by a few entries, whose z no central limit makes Gaussian.
+    """Detect unit rows carried by a few entries, whose z no central limit makes Gaussian.
 
-    Σ f⁴/(Σ f²)² is one over the number of entries that matter, and 3/(N + 2) for Gaussian ones.
+    Σ f⁴ is one over the number of entries that matter, and 3/(N + 2) for Gaussian ones.
     """
-    squares = np.square(rows[rows.any(axis=1)], dtype=np.float64)
-    concentration = np.square(squares).sum(axis=1) / np.square(squares.sum(axis=1))
-    return bool(len(squares) and concentration.mean() > 0.05 + 6 / (rows.shape[1] + 2))
+    count, n = rows.shape
+    return bool(count and np.square(np.square(rows)).sum() / count > 0.05 + 6 / (n + 2))

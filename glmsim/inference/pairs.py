@@ -9,7 +9,8 @@ import math
 
 import numpy as np
 
-from ..compiled.jit import formula, kernel
+from ..compiled.jit import formula, kernel, summation
+from ..model.matrix import Columns, Matrix, column
 from .groups import Array
 
 SAMPLE_BITS = 512
@@ -26,14 +27,45 @@ def likely_pairs(above: Array) -> Array:
     n, size = above.shape
     bits = np.zeros((n, SAMPLE_BITS), bool)
     bits[:, :size] = above
-    counts = np.count_nonzero(above, axis=1).astype(np.float64)
+    words = np.ascontiguousarray(np.packbits(bits, axis=1).view(np.uint64).T)
+    counts = np.bitwise_count(words).sum(axis=0, dtype=np.float64)
     weights = np.maximum(counts * (size - counts), 1) ** -0.5
     partners, scores = np.zeros(n, np.int64), np.zeros(n)
-    words = np.ascontiguousarray(np.packbits(bits, axis=1).view(np.uint64).T)
     _best_matches(words, size, counts, weights, partners, scores)
     # The largest of n chance correlations is seldom above this.
     sites = np.flatnonzero(scores > math.sqrt(2 * math.log(n + 1) / size))
     return np.stack([sites, partners[sites]], axis=1)
+
+
+def correlations(matrix: Matrix, centre: Array, power: Array, pairs: Array) -> Array:
+    """Return that of each pair of unscaled columns, given all columns' means and variances."""
+    found = np.empty(len(pairs))
+    scratch = matrix.scratch(), matrix.scratch()
+    _correlate(matrix.columns, matrix.m, centre, power**0.5, pairs, found, *scratch)
+    return found
+
+
+@kernel
+def _correlate(
+    columns: Columns, m: int, centre: Array, deviations: Array, pairs: Array, found: Array,
+    left: Array, right: Array,
+) -> None:  # fmt: skip
+    for k in range(found.size):
+        i, j = pairs[k, 0], pairs[k, 1]
+        first, second = column(columns, i, left), column(columns, j, right)
+        found[k] = (
+            _covariance(first, centre[i], second, centre[j], m) / deviations[i] / deviations[j]
+        )
+
+
+@summation
+def _covariance(
+    first: Array, first_mean: float, second: Array, second_mean: float, m: int
+) -> float:
+    total = 0.0
+    for mu in range(m):
+        total += (first[mu] - first_mean) * (second[mu] - second_mean)
+    return total / m
 
 
 @kernel
