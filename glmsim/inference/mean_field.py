@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from .. import checks
 from ..compiled.jit import kernel, summation
+from ..compiled.vectors import aligned_zeros, padded
 from ..description import Description
 from ..model import Instance, losses
 from ..model.matrix import Columns, column
@@ -18,6 +19,7 @@ from .history import History
 from .passes import Array, Passes, blend
 from .smoothing import smoother
 from .start import checked_start, start_name, starting_moments
+from .sums import average
 
 #: Where none is given. For sign labels near α = 1.6, about the best for finding the teacher.
 DEFAULT_TEMPERATURES = {"likelihood": 1.0, "step": 0.6, "hinge": 0.2, "squared_hinge": 0.12}
@@ -100,14 +102,13 @@ class MeanField(Description):
 
 
 class _Point(NamedTuple):
-    """Marginals with mean tanh(field), and the objective's derivatives g = ∂_ω and d = −∂²_ω."""
+    """The prior tilted by exp(field x), and the loss with its two derivatives in ω."""
 
     field: Array
     mean: Array
     objective: float
     energy: float
-    g: Array
-    d: Array
+    smoothed: Array
 
 
 class _Ascent:
@@ -118,12 +119,14 @@ class _Ascent:
 
     def __init__(self, instance: Instance, loss: str, temperature: float, mean: Array) -> None:
         self._instance, self._temperature = instance, temperature
-        self._smoothed, self._scratch = smoother(instance, loss), instance.matrix.scratch()
+        self._smoothed = smoother(instance, loss)
+        self._scratch = aligned_zeros((2, padded(instance.m)), np.float32)
         self._passes, self._rate = Passes(instance.matrix, np.float64), 1.0
-        self._bias = math.atanh(instance.model.prior.moments[0])
+        self._prior = instance.model.prior
+        self._bias = math.atanh(self._prior.moments[0])
         ones = np.ones(instance.n)
         self._floor = _VARIANCE_FLOOR * (self._passes.scatter(ones, ones)[1].mean() or 1.0)
-        self.point = self._evaluate(np.arctanh(np.clip(mean, -1 + 1e-9, 1 - 1e-9)))
+        self.point = self._evaluate(np.arctanh(np.clip(mean, -1 + 1e-9, 1 - 1e-9)) - self._bias)
 
     def record(self) -> dict[str, float]:
         """Return what a trajectory keeps of the present point."""
@@ -132,59 +135,59 @@ class _Ascent:
     def step(self) -> float:
         """Gain if that is possible, and return the largest change of a mean for a full step."""
         old, matrix = self.point, self._instance.matrix
+        units = np.array([[-matrix.scale], [matrix.scale**2]]) / self._temperature
         while self._rate >= _SMALLEST_RATE:
-            field, rate = old.field.copy(), self._rate
-            g, d = matrix.scale * old.g, matrix.scale**2 * old.d
-            _sweep(matrix.columns, field, self._bias, rate, g, d, np.zeros_like(g), self._scratch)
+            field, (g, d) = old.field.copy(), units * old.smoothed[1:]
+            change = _sweep(
+                matrix.columns, field, old.mean, self._bias, self._rate, g, d, self._scratch
+            )
             new = self._evaluate(field)
             if new.objective >= old.objective:
-                self.point, self._rate = new, min(1.0, 1.25 * rate)
-                return float(
-                    np.abs(np.tanh(old.field + (field - old.field) / rate) - old.mean).max()
-                )
+                self.point, self._rate = new, min(1.0, 1.25 * self._rate)
+                return change
             self._rate /= 2
         return 0.0
 
     def _evaluate(self, field: Array) -> _Point:
-        mean, scale = np.tanh(field), self._instance.matrix.scale
-        z, V = self._passes.scatter(mean, 1 - mean**2)
-        loss, slope, curvature = self._smoothed(scale * z, scale**2 * (V + self._floor))
-        divergence = (field - self._bias) * mean - _log_2cosh(field) + _log_2cosh(self._bias)
-        beta, energy = 1 / self._temperature, float(loss.sum())
-        objective = -beta * energy - float(divergence.sum())
-        return _Point(field, mean, objective, energy, -beta * slope, beta * curvature)
-
-
-def _log_2cosh(x: Array | float) -> Any:
-    return np.logaddexp(x, -x)
+        moments, scale = self._prior.evaluate("tilted", 0.0, field), self._instance.matrix.scale
+        log_z, mean, variance = moments[0], moments[1], moments[2]
+        sums = self._passes.scatter(mean, variance)
+        smoothed = self._smoothed(scale * sums[0], scale**2 * (sums[1] + self._floor))
+        energy = average(smoothed[0]) * self._instance.m
+        divergence = average(field * mean - log_z) * field.size
+        return _Point(field, mean, -energy / self._temperature - divergence, energy, smoothed)
 
 
 @summation
 def _site_field(
-    entries: Array, mean: float, change: float, g: Array, d: Array, pull: Array
+    entries: Array, mean: float, before: Array, change: float, g: Array, d: Array
 ) -> float:
     """Return the field on one weight. Its own square is 1, so the model is linear in its mean.
 
-    On the way, g takes in the `change` of the weight before, whose F d is in `pull`.
+    On the way, g takes in the `change` of the weight whose column came `before`.
     """
     total = 0.0
     for mu in range(g.size):
-        entry, slope = entries[mu], g[mu] - change * pull[mu]
-        own = entry * d[mu]
-        g[mu], pull[mu] = slope, own
-        total += entry * (slope + mean * own)
+        entry, curvature = entries[mu], d[mu]
+        g[mu] = slope = g[mu] - change * before[mu] * curvature
+        total += entry * (slope + mean * entry * curvature)
     return total
 
 
 @kernel
 def _sweep(
-    columns: Columns, field: Array, bias: float, rate: float, g: Array, d: Array, pull: Array,
+    columns: Columns, field: Array, means: Array, bias: float, rate: float, g: Array, d: Array,
     scratch: Array,
-) -> None:  # fmt: skip
-    """Move each field in turn towards the model's maximum, and keep the model's g up to date."""
-    change = 0.0
+) -> float:  # fmt: skip
+    """Move each field in turn towards the model's maximum, and keep the model's g up to date.
+
+    Return the largest change of a mean, had it moved all the way.
+    """
+    before, change, largest = column(columns, 0, scratch[0]), 0.0, 0.0
     for site in range(field.size):
-        entries, mean = column(columns, site, scratch), math.tanh(field[site])
-        best = bias + _site_field(entries, mean, change, g, d, pull)
+        entries, mean = column(columns, site, scratch[site % 2]), means[site]
+        best = _site_field(entries, mean, before, change, g, d)
         field[site] = blend(field[site], best, rate)
-        change = math.tanh(field[site]) - mean
+        before, change = entries, math.tanh(bias + field[site]) - mean
+        largest = max(largest, abs(change if rate == 1 else math.tanh(bias + best) - mean))
+    return largest
