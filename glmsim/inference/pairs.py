@@ -5,17 +5,20 @@ Each column is reduced to 512 bits, which say where a sample of its entries exce
 of it.
 """
 
+import functools
 import math
 
 import numpy as np
 
 from ..compiled.jit import formula, kernel, summation
+from ..compiled.threads import thread_map
 from ..model.matrix import Columns, Matrix, column
 from .groups import Array
 
 SAMPLE_BITS = 512
 
 _WORDS = SAMPLE_BITS // 64
+_BLOCK = 1024  # columns that one thread finds partners for
 # 0x5555…, 0x3333…, 0x0f0f… and 0x0101…
 _FIVES, _THREES, _FIFTEENS, _ONES = (
     np.uint64((2**64 - 1) // divisor) for divisor in (3, 5, 17, 255)
@@ -31,7 +34,8 @@ def likely_pairs(above: Array) -> Array:
     counts = np.bitwise_count(words).sum(axis=0, dtype=np.float64)
     weights = np.maximum(counts * (size - counts), 1) ** -0.5
     partners, scores = np.zeros(n, np.int64), np.zeros(n)
-    _best_matches(words, size, counts, weights, partners, scores)
+    search = functools.partial(_best_matches, words, size, counts, weights, partners, scores)
+    thread_map(search, range(0, n, _BLOCK))
     # The largest of n chance correlations is seldom above this.
     sites = np.flatnonzero(scores > math.sqrt(2 * math.log(n + 1) / size))
     return np.stack([sites, partners[sites]], axis=1)
@@ -70,12 +74,13 @@ def _covariance(
 
 @kernel
 def _best_matches(
-    words: Array, size: int, counts: Array, weights: Array, partners: Array, scores: Array
-) -> None:
-    """For each column of `words`, find the later one with the largest correlation, + or −."""
-    for j in range(counts.size):
+    words: Array, size: int, counts: Array, weights: Array, partners: Array, scores: Array,
+    start: int,
+) -> None:  # fmt: skip
+    """For a block of `words`' columns, find the later one with the largest correlation, + or −."""
+    for j in range(start, counts.size):
         count, weight = counts[j], weights[j]
-        for i in range(j):
+        for i in range(np.uint64(start), np.uint64(min(j, start + _BLOCK))):
             both = 0
             for k in range(_WORDS):
                 both += _count_bits(words[k, i] & words[k, j])

@@ -5,6 +5,7 @@ import pytest
 
 import glmsim as gs
 from glmsim.inference.features import Features, examples
+from glmsim.inference.pairs import likely_pairs
 from glmsim.inference.passes import Passes
 from glmsim.model.matrix import Matrix
 
@@ -60,3 +61,9 @@ def test_one_correlated_pair_is_found_among_many_columns(entries):
     assert not Features.of(Matrix.from_array(entries(F))).need_covariance()
     F[:, 1000] = 0.8 * F[:, 300] + 0.6 * F[:, 1000]
     assert Features.of(Matrix.from_array(entries(F))).need_covariance()
+
+
+def test_partners_are_found_in_every_block():
+    above = np.random.default_rng(0).random((2100, 512)) < 0.5
+    above[[1024, 2050, 2099]] = above[1023], ~above[1500], above[2048]
+    assert {(1023, 1024), (1500, 2050), (2048, 2099)} <= set(map(tuple, likely_pairs(above)))
