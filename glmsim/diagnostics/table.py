@@ -1,13 +1,14 @@
 """A table of who found the teacher, how soon, and where the runs ended."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from rich import box
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
@@ -55,21 +56,16 @@ class Summary:
 
     rows: tuple[Row, ...]
 
-    def __rich__(self) -> Table:
-        cells = [_cells(row) for row in self.rows]
-        settings = dict.fromkeys(name for row in self.rows for name in _settings(row))
-        shared = [name for name in settings if len({c.get(name) for c in cells}) == 1]
-        title = ", ".join(f"{name} = {cells[0][name]}" for name in shared)
-        headings = ["algorithm", *(name for name in settings if name not in shared), *_COLUMNS]
-        headings = [name for name in headings if any(name in c for c in cells)]
-        # Text objects are never read as markup, so brackets in a user's names survive.
-        table = Table(title=Text(title) if title else None, box=box.SIMPLE_HEAD, pad_edge=False)
-        for heading in headings:
-            justify: Any = "left" if heading == "algorithm" else "right"
-            table.add_column(Text(heading), justify=justify, overflow="fold")
-        for row in cells:
-            table.add_row(*(Text(row.get(heading, "")) for heading in headings))
-        return table
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        whole = _table(self.rows)
+        if (
+            console.measure(whole, options=options.update_width(10_000)).maximum
+            <= options.max_width
+        ):
+            yield whole
+        else:
+            for _, rows in itertools.groupby(self.rows, lambda row: row.algorithm):
+                yield _table(list(rows), narrow=True)
 
     def __repr__(self) -> str:
         console = Console(width=200, color_system=None, force_jupyter=False)
@@ -140,6 +136,30 @@ _COLUMNS = (
     "final energy",
     "missing",
 )
+
+
+def _table(rows: Sequence[Row], narrow: bool = False) -> Table:
+    """What all rows share goes in the title. A `narrow` table is for one algorithm."""
+    cells = [_cells(row) for row in rows]
+    settings = dict.fromkeys(name for row in rows for name in _settings(row))
+    shared = [name for name in settings if len({c.get(name) for c in cells}) == 1]
+    facts = [f"{name} = {cells[0][name]}" for name in shared]
+    headings = [*(name for name in settings if name not in shared), *_COLUMNS]
+    if narrow:
+        facts.insert(0, rows[0].algorithm)
+    else:
+        headings.insert(0, "algorithm")
+    headings = [name for name in headings if any(name in c for c in cells)]
+    # Text objects are never read as markup, so brackets in a user's names survive.
+    title = Text(", ".join(facts)) if facts else None
+    table = Table(title=title, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=narrow)
+    for heading in headings:
+        justify: Any = "left" if heading == "algorithm" else "right"
+        text = heading.replace(" ", "\n") if narrow else heading
+        table.add_column(Text(text), justify=justify, overflow="fold")
+    for row in cells:
+        table.add_row(*(Text(row.get(heading, "")) for heading in headings))
+    return table
 
 
 def _settings(row: Row) -> dict[str, str]:

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from rich.console import Console
 from synthetic import recoveries
 
 from glmsim import diagnostics
@@ -25,6 +26,18 @@ def test_the_table_shows_censoring_and_keeps_names_as_typed(campaign):
     text = str(diagnostics.summary({"[bold]x[/] :smile:": campaign}))
     for words in ("[bold]x[/] :smile:", "N = 500", "1/4", "> 100 sweeps", "0.850 ± 0.050"):
         assert words in text
+
+
+def test_a_table_too_wide_for_the_terminal_is_split_by_algorithm_and_not_wrapped():
+    dims = ("n", "alpha", "temperature", "sweeps", "instance", "chain")
+    grid = {"n": [500, 2000], "alpha": [1.45, 1.55], "temperature": [0.08, 0.12]}
+    runs = recoveries(np.full((2, 2, 2, 2, 20, 1), np.inf), 10_000, dims, **grid, sweeps=[1, 9])
+    console = Console(width=80, color_system=None)
+    with console.capture() as printed:
+        console.print(diagnostics.summary({"metropolis": runs, "gibbs": runs}))
+    lines = [line.strip() for line in printed.get().splitlines()]
+    assert {"metropolis", "gibbs"} <= set(lines)
+    assert sum("> 10000 sweeps" in line and "0.800 ± 0.000" in line for line in lines) == 32
 
 
 def test_without_a_teacher_the_table_has_the_energy(campaign):
