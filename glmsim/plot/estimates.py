@@ -86,7 +86,7 @@ def _draw_intervals(ax: Axes, x: NDArray[Any], data: xr.Dataset, colour: str) ->
     ax.plot(np.tile(x, 2), np.append(low, high), "_", color=colour, markersize=5)
     for end in (low, high):
         ax.vlines(x, value, np.where(np.isinf(end), value, end), color=colour, linewidth=1)
-        for position, middle, side in zip(x, value, end, strict=True):
+        for position, middle, side in zip(ax.convert_xunits(x), value, end, strict=True):
             if np.isinf(side):
                 # A dotted stroke to the edge of the axes, which it does not stretch.
                 edge, place = (position, float(side > 0)), ax.get_xaxis_transform()

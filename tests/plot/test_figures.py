@@ -243,3 +243,11 @@ def test_the_standard_figures_of_an_unfinished_campaign_without_a_teacher():
     campaign["status"].values[:] = "failed"
     with pytest.raises(ValueError, match="no run has finished"):
         next(plot.standard_figures(campaign))
+
+
+def test_an_open_interval_is_drawn_against_text(ax):
+    times = [[[10], [20], [30]], [[10], [20], [np.inf]]]
+    data = recoveries(times, 100, ("loss", "instance", "chain"), loss=["hinge", "step"])
+    plot.time_to_recovery(data, against="loss", ax=ax)
+    ax.figure.savefig(io.BytesIO())
+    assert (1, 1) in [stroke.xy for stroke in ax.texts]
