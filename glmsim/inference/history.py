@@ -51,7 +51,7 @@ class History:
             chain[name] = (("time", "site")[: values.ndim], values[held])
         variables = {k: (("chain", *dims), np.asarray(v)[None]) for k, (dims, v) in chain.items()}
         variables["cost"] = (("time",), time.astype(float))
-        coords = {"time": time, "chain": [0]}
+        coords = {"time": time, "chain": np.arange(1)}
         return trajectory(algorithm, self._instance, "iterations", variables, coords, **attrs)
 
 

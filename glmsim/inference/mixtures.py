@@ -1,7 +1,7 @@
 """What a run knows of the weights, and the pre-activations of new examples that follow."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -30,7 +30,8 @@ class Mixture(NamedTuple):
 
     def preactivations(self, F: Array) -> Iterator[tuple[slice, Array, Array]]:
         """Yield blocks of examples, with the mean and the variance of z for each centre."""
-        count, known = len(self.centres), ~self.diagonals.any(axis=1)[:, None]
+        count = len(self.centres)
+        known: Any = ~self.diagonals.any(axis=1, keepdims=True)
         linear = np.concatenate([self.centres, self.roots.reshape(-1, F.shape[1])], dtype=float)
         step = max(1, _BLOCK // len(linear))
         for start in range(0, len(F), step):
@@ -67,7 +68,7 @@ def posterior(run: xr.Dataset) -> Mixture:
     if "samples" not in run:
         return gaussians(run, means[None], variances[None])
     samples = by_chain(run, "samples", "sample", "site")
-    drawn = np.isfinite(samples).all(axis=2)
+    drawn: Any = np.isfinite(samples).all(axis=2)
     sampled = drawn.any(axis=1)
     mixture = gaussians(run, means[None], np.where(sampled[:, None], 0.0, variances)[None])
     return mixture._replace(

@@ -2,7 +2,8 @@
 
 `gather` sums over examples, giving Fᵀ g and (F²)ᵀ d. `scatter` sums over weights, giving F a and
 F² v. `sweep` does both in one reading of the matrix, with the prior's update in between. All but
-`sweep` leave the matrix's scale to the caller.
+`sweep` leave the matrix's scale to the caller. The inner loops are those of `groups`, or for a
+wide ±1 matrix those of `tables`.
 """
 
 import math
@@ -41,7 +42,8 @@ class Passes:
     def __init__(self, matrix: Matrix, dtype: DTypeLike, centre: Array | None = None) -> None:
         self.matrix, n, m = matrix, matrix.n, matrix.m
         self._centre = np.zeros(n) if centre is None else centre
-        self._loops = tables if matrix.packed and centre is None else groups
+        tabulate = matrix.packed and centre is None and n >= tables.FEWEST_COLUMNS
+        self._loops = tables if tabulate else groups
         chunks, width = _chunks(n, m, self._loops.CHUNK_ENTRIES), padded(m, tables.BLOCK)
         vectors = aligned_zeros((1 + len(chunks), 2, width), dtype)
         self._inputs, self._sums = vectors[0], vectors[1:]

@@ -25,6 +25,8 @@ _VALUES = 256
 BLOCK = 8 * _BYTES
 #: The entries that are worth a thread's while, and tables of their own.
 CHUNK_ENTRIES = 2**20
+#: Fewer columns are unpacked sooner than the tables are built.
+FEWEST_COLUMNS = 256
 
 _SIGNS = np.where(np.arange(_VALUES) >> np.arange(8)[:, None] & 1, np.float32(1), np.float32(-1))
 

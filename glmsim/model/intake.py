@@ -84,7 +84,7 @@ def _survey(values: Array) -> tuple[float, float, bool, bool]:
     for k in range(values.size):
         value = np.float64(values[k])
         size = value.view(np.int64) & _MAGNITUDE
-        low, high = min(low, size if size else _MAGNITUDE), max(high, size)
+        low, high = min(low, size if size else np.int64(_MAGNITUDE)), max(high, size)
         zeros |= size == 0
         single &= np.float32(value) == value
     return np.int64(low).view(np.float64), np.int64(high).view(np.float64), zeros, single

@@ -84,9 +84,10 @@ def _draw_intervals(ax: Axes, x: NDArray[Any], data: xr.Dataset, colour: str) ->
         np.asarray(a)[known] for a in (x, data["value"], data["low"], data["high"])
     )
     ax.plot(np.tile(x, 2), np.append(low, high), "_", color=colour, markersize=5)
+    positions = ax.xaxis.convert_units(x)  # type: ignore[no-untyped-call]
     for end in (low, high):
         ax.vlines(x, value, np.where(np.isinf(end), value, end), color=colour, linewidth=1)
-        for position, middle, side in zip(ax.convert_xunits(x), value, end, strict=True):
+        for position, middle, side in zip(positions, value, end, strict=True):
             if np.isinf(side):
                 # A dotted stroke to the edge of the axes, which it does not stretch.
                 edge, place = (position, float(side > 0)), ax.get_xaxis_transform()

@@ -28,7 +28,7 @@ def test_products_match_numpy(kind, n, m):
     np.testing.assert_allclose(examples(matrix, m // 3, m + 9), F[m // 3 :].T)
 
 
-@pytest.mark.parametrize(("n", "m"), [(1, 1), (7, 5), (30, 301), (1100, 3901)])
+@pytest.mark.parametrize(("n", "m"), [(256, 1), (257, 128), (300, 301), (1100, 3901)])
 def test_products_by_tables_of_bytes_match_numpy(n, m):
     matrix = MODEL.sample(n, m / n, seed=0, matrix="rademacher").matrix
     rng = np.random.default_rng(0)
