@@ -131,6 +131,21 @@ def prediction():
         report(f"prediction_error at 11 times N={n}", ours, "NumPy", plain)
 
 
+def floors():
+    """Compare the smallest calls with what xarray alone takes to copy a result of their layout."""
+    instance = PERCEPTRON.sample(50, 5, 0)
+    run, F = gs.GAMP().run(instance, 0), np.ascontiguousarray(instance.F, float)
+    for name, call in [
+        ("GAMP, one step", partial(gs.GAMP(iterations=1).run, instance, 0)),
+        ("MeanField, one step", partial(gs.MeanField(iterations=1).run, instance, 0)),
+        ("predict", partial(gs.predict, PERCEPTRON, run, F)),
+    ]:
+        result = call()
+        data = {name: variable.values for name, variable in result.data_vars.items()}
+        floor = fastest(partial(result.copy, data=data))
+        report(f"{name} {shape(instance)}", fastest(call), "Dataset.copy", floor)
+
+
 def plain_instance(model, n, alpha):
     rng = np.random.default_rng(0)
     F = rng.standard_normal((round(alpha * n), n)) / n**0.5
@@ -271,8 +286,8 @@ def startup():
 
 
 SECTIONS = [
-    gamp_models, gamp_sizes, mean_field, prediction, instances, large, theory, diagnostics, plots,
-    commands, startup,
+    gamp_models, gamp_sizes, mean_field, prediction, floors, instances, large, theory, diagnostics,
+    plots, commands, startup,
 ]  # fmt: skip
 
 if __name__ == "__main__":
