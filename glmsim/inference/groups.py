@@ -1,21 +1,52 @@
-"""The inner loops of a pass over the matrix, each over a group of four columns.
+"""The inner loops of a pass over the matrix, each over a group of six columns.
 
-Four columns share each load and store of the vectors, and still leave their sums in registers.
+Six columns share each load and store of the vectors, and just leave their sums in 16 registers.
 Squares are formed on the way, so F² is never stored. Arithmetic is in the vectors' precision.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
-from numpy.typing import NDArray
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from ..compiled.jit import formula, summation
-from ..model.matrix import Columns, column
+from ..compiled.vectors import aligned_zeros, padded
+from ..model.matrix import Columns, Matrix, column
 
 Array = NDArray[Any]
 
-GROUP = 4
+GROUP = 6
+#: The entries that are worth a thread's while.
+CHUNK_ENTRIES = 2**18
 
 _NEGLIGIBLE = 1e-25  # keeps single precision clear of subnormal numbers, which are slow
+
+
+class Workspace(NamedTuple):
+    """What the loops over some columns work with.
+
+    Attributes
+    ----------
+    inputs
+        The rows g and d, to be gathered. Beyond `m` they are zero.
+    sums
+        The rows z and V, to be scattered into.
+    staging
+        Two rows of float64, with room for a group's sites side by side.
+    """
+
+    columns: Columns
+    m: int
+    inputs: Array
+    sums: Array
+    scratch: Array
+    staging: Array
+
+
+def prepare(matrix: Matrix, dtype: DTypeLike, chunks: int) -> tuple[Columns, Array]:
+    """Return the columns as these loops read them, and scratch space for each chunk."""
+    width = padded(matrix.m) if matrix.packed else 0
+    return matrix.columns, aligned_zeros((chunks, GROUP, width), np.float32)
 
 
 @formula
@@ -25,96 +56,103 @@ def narrowed(value: float, like: Array) -> Any:
 
 
 @formula
-def four_values(values: Array, first: int, stop: int, like: Array) -> Any:
-    """Return four values from `first` on, with zeros in place of those from `stop` on."""
-    return (
-        narrowed(values[first] if first < stop else 0.0, like),
-        narrowed(values[first + 1] if first + 1 < stop else 0.0, like),
-        narrowed(values[first + 2] if first + 2 < stop else 0.0, like),
-        narrowed(values[first + 3] if first + 3 < stop else 0.0, like),
-    )
-
-
-@formula
-def four_columns(columns: Columns, first: int, stop: int, scratch: Array) -> Any:
-    """Return four columns from `first` on. A short group repeats its last column."""
-    return (
-        column(columns, first, scratch[0]),
-        column(columns, min(first + 1, stop - 1), scratch[1]),
-        column(columns, min(first + 2, stop - 1), scratch[2]),
-        column(columns, min(first + 3, stop - 1), scratch[3]),
-    )
+def count_groups(columns: int) -> int:
+    """Return into how many groups so many columns fall."""
+    return (columns + GROUP - 1) // GROUP
 
 
 @summation
-def gather(group: Any, centre: Any, m: int, g: Array, d: Array) -> Any:
-    """Return Σ_μ F g and Σ_μ F² d for each column."""
-    linear = square = _zeros(g)
-    for mu in range(m):
-        linear, square = _gather_row(linear, square, _row(group, centre, mu, g), g[mu], d[mu])
-    return linear, square
+def gather(work: Workspace, group: range, centre: Any, sites: Array) -> None:
+    """Set the first two rows of `sites` to Σ_μ F g and Σ_μ F² d, for the group's columns."""
+    g, d = work.inputs[0], work.inputs[1]
+    columns, shift = _columns(work, group), _values(centre, group, g)
+    sums = _no_sums(g)
+    for mu in range(work.m):
+        sums = _gathered(sums, _row(columns, shift, mu, g), g[mu], d[mu])
+    _store(sums, group, sites)
 
 
 @summation
-def scatter(group: Any, centre: Any, m: int, a: Any, v: Any, z: Array, V: Array) -> None:
+def scatter(work: Workspace, group: range, centre: Any, means: Array, variances: Array) -> None:
     """Add the group's share of F a to z, and of F² v to V."""
-    for mu in range(m):
-        z[mu], V[mu] = _scatter_row(z[mu], V[mu], _row(group, centre, mu, z), a, v)
+    z, V = work.sums[0], work.sums[1]
+    columns, shift = _columns(work, group), _values(centre, group, z)
+    a, v = _values(means, group, z), _values(variances, group, z)
+    for mu in range(work.m):
+        z[mu], V[mu] = _scattered(z[mu], V[mu], _row(columns, shift, mu, z), a, v)
 
 
 @summation
-def exchange(
-    ahead: Any, behind: Any, m: int, g: Array, d: Array, a: Any, v: Any, z: Array, V: Array
-) -> Any:
-    """Gather one group while scattering another, which is work to do while memory delivers."""
-    linear = square = _zeros(g)
-    for mu in range(m):
-        linear, square = _gather_row(linear, square, _row(ahead, None, mu, g), g[mu], d[mu])
-        z[mu], V[mu] = _scatter_row(z[mu], V[mu], _row(behind, None, mu, z), a, v)
-    return linear, square
-
-
-@summation
-def tally(group: Any, m: int, used: int, z: Array, V: Array) -> Any:
-    """Gather and scatter with all weights 1. Only the first `used` columns are scattered."""
-    real = z.dtype.type
-    linear = square = _zeros(z)
-    counted = real(1), real(used > 1), real(used > 2), real(used > 3)
-    for mu in range(m):
-        row = _row(group, None, mu, z)
-        linear, square = _gather_row(linear, square, row, real(1), real(1))
-        z[mu], V[mu] = _scatter_row(z[mu], V[mu], row, counted, counted)
-    return linear, square
+def tally(work: Workspace, group: range, ones: Array, sites: Array) -> None:
+    """Gather and scatter with all weights 1."""
+    z, V, one = work.sums[0], work.sums[1], work.sums.dtype.type(1)
+    columns, shift, sums = _columns(work, group), _values(None, group, z), _no_sums(z)
+    counted = _values(ones, group, z)
+    for mu in range(work.m):
+        row = _row(columns, shift, mu, z)
+        sums = _gathered(sums, row, one, one)
+        z[mu], V[mu] = _scattered(z[mu], V[mu], row, counted, counted)
+    _store(sums, group, sites)
 
 
 @formula
-def _zeros(like: Array) -> Any:
+def _values(values: Any, group: range, like: Array) -> Any:
+    """Return the values at the group's sites. Zeros fill a short group, and stand for None."""
     zero = like.dtype.type(0)
-    return zero, zero, zero, zero
+    if values is None:
+        return zero, zero, zero, zero, zero, zero
+
+    def at(k: int) -> Any:
+        site = group.start + k * group.step
+        return narrowed(values[site], like) if site < group.stop else zero
+
+    return at(0), at(1), at(2), at(3), at(4), at(5)
 
 
 @formula
-def _row(group: Any, centre: Any, mu: int, like: Array) -> Any:
-    real = like.dtype.type
-    p, q, r, s = real(group[0][mu]), real(group[1][mu]), real(group[2][mu]), real(group[3][mu])
-    if centre is None:
-        return p, q, r, s
-    return p - centre[0], q - centre[1], r - centre[2], s - centre[3]
+def _columns(work: Workspace, group: range) -> Any:
+    """Return the group's columns. The last before its stop fills a short group."""
+
+    def at(k: int) -> Any:
+        site = min(group.start + k * group.step, group.stop - 1)
+        return column(work.columns, site, work.scratch[k])
+
+    return at(0), at(1), at(2), at(3), at(4), at(5)
+
+
+@formula
+def _row(columns: Any, centre: Any, mu: int, like: Array) -> Any:
+    """Return the entries of one example less their `centre`."""
+
+    def at(k: int) -> Any:
+        return like.dtype.type(columns[k][mu]) - centre[k]
+
+    return at(0), at(1), at(2), at(3), at(4), at(5)
+
+
+@formula
+def _no_sums(like: Array) -> Any:
+    pair = like.dtype.type(0), like.dtype.type(0)
+    return pair, pair, pair, pair, pair, pair
 
 
 @summation
-def _gather_row(b: Any, a: Any, row: Any, g: float, d: float) -> Any:
-    p, q, r, s = row
-    return (
-        (b[0] + p * g, b[1] + q * g, b[2] + r * g, b[3] + s * g),
-        (a[0] + p * p * d, a[1] + q * q * d, a[2] + r * r * d, a[3] + s * s * d),
-    )
+def _gathered(sums: Any, row: Any, g: float, d: float) -> Any:
+    # Finishing with one entry before the next leaves just enough registers.
+    def at(k: int) -> Any:
+        return sums[k][0] + row[k] * g, sums[k][1] + row[k] * row[k] * d
+
+    return at(0), at(1), at(2), at(3), at(4), at(5)
 
 
 @formula
-def _scatter_row(z: float, V: float, row: Any, a: Any, v: Any) -> tuple[float, float]:
-    p, q, r, s = row
-    return (
-        z + p * a[0] + q * a[1] + r * a[2] + s * a[3],
-        V + p * p * v[0] + q * q * v[1] + r * r * v[2] + s * s * v[3],
-    )
+def _scattered(z: float, V: float, row: Any, a: Any, v: Any) -> tuple[float, float]:
+    for k in range(GROUP):
+        z, V = z + row[k] * a[k], V + row[k] * row[k] * v[k]
+    return z, V
+
+
+@formula
+def _store(sums: Any, group: range, sites: Array) -> None:
+    for k, site in enumerate(group):
+        sites[0, site], sites[1, site] = sums[k]

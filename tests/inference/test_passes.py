@@ -5,6 +5,7 @@ import pytest
 
 import glmsim as gs
 from glmsim.inference.features import Features, examples
+from glmsim.inference.pairs import likely_pairs
 from glmsim.inference.passes import Passes
 from glmsim.model.matrix import Matrix
 
@@ -25,6 +26,16 @@ def test_products_match_numpy(kind, n, m):
     np.testing.assert_allclose(columns, [F.sum(0), (F**2).sum(0)], atol=1e-10)
     np.testing.assert_allclose(rows, [F.sum(1), (F**2).sum(1)], atol=1e-10)
     np.testing.assert_allclose(examples(matrix, m // 3, m + 9), F[m // 3 :].T)
+
+
+@pytest.mark.parametrize(("n", "m"), [(256, 1), (257, 128), (300, 301), (1100, 3901)])
+def test_products_by_tables_of_bytes_match_numpy(n, m):
+    matrix = MODEL.sample(n, m / n, seed=0, matrix="rademacher").matrix
+    rng = np.random.default_rng(0)
+    (a, v), (g, d) = rng.normal(size=(2, n)), rng.normal(size=(2, m))
+    F, passes = np.sign(matrix.dense()), Passes(matrix, np.float64)
+    np.testing.assert_allclose(passes.gather(g, d), [g @ F, np.full(n, d.sum())], atol=1e-10)
+    np.testing.assert_allclose(passes.scatter(a, v), [F @ a, np.full(m, v.sum())], atol=1e-10)
 
 
 @pytest.mark.parametrize(("n", "alpha"), [(10, 2), (50, 0.3), (50, 20), (600, 1.5)])
@@ -50,3 +61,9 @@ def test_one_correlated_pair_is_found_among_many_columns(entries):
     assert not Features.of(Matrix.from_array(entries(F))).need_covariance()
     F[:, 1000] = 0.8 * F[:, 300] + 0.6 * F[:, 1000]
     assert Features.of(Matrix.from_array(entries(F))).need_covariance()
+
+
+def test_partners_are_found_in_every_block():
+    above = np.random.default_rng(0).random((2100, 512)) < 0.5
+    above[[1024, 2050, 2099]] = above[1023], ~above[1500], above[2048]
+    assert {(1023, 1024), (1500, 2050), (2048, 2099)} <= set(map(tuple, likely_pairs(above)))
