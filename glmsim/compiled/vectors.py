@@ -85,7 +85,7 @@ def _emits(result: Any) -> Callable[[Callable[..., Any]], Any]:
     return decorate
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def private(context: Any, record: Any) -> Any:
     """Return a copy of `record`, which LLVM knows that no store into an array can change.
 

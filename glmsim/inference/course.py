@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..compiled.jit import Formula, kernel, specialised, summation
+from ..compiled.vectors import private
 from ..model import Instance, matrix
 from .beliefs import Beliefs, Iteration, Response
 from .damping import Damper
@@ -81,17 +82,7 @@ class Course:
             earlier = iteration.beliefs
             iteration.step(response, self.rate)
             beliefs, step = iteration.beliefs, np.empty(2 * self._power.size)
-            change = (
-                _change(
-                    earlier.mean,
-                    earlier.variance,
-                    beliefs.mean,
-                    beliefs.variance,
-                    self._power,
-                    step,
-                )
-                / self.rate
-            )
+            change = _change(*earlier[:2], *beliefs[:2], self._power, step) / self.rate
             response, size = self._respond(beliefs, self._one_weight)
             if not (size <= ceiling and change < np.inf):
                 return False
@@ -139,9 +130,10 @@ def _respond(tilted: Formula) -> Callable[..., float]:
         size = matrix.dot(omega, omega) / V.size + spread
         # What is added to V acts as noise, and is no part of a reaction.
         noise = _RESOLUTION * (size if hard else spread)
+        parameters = private(channel)
         for mu in range(y.size):
             variance = max(V[mu] + noise, floor)
-            log_z, g, curvature = tilted(channel, y[mu], omega[mu] + shifts[mu], variance)
+            log_z, g, curvature = tilted(parameters, y[mu], omega[mu] + shifts[mu], variance)
             results[0, mu], results[1, mu] = log_z, g
             results[2, mu], results[3, mu] = -curvature, variance
         return size

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import checks
 from ..compiled.jit import Formula, formula, kernel, specialised
+from ..compiled.vectors import private
 from ..description import Description
 
 
@@ -60,7 +61,8 @@ def evaluate(
 def _elementwise(function: Formula, inputs: int, outputs: int) -> Callable[..., None]:
     # Numba prunes the branches on `inputs` and `outputs` before it types them.
     @kernel
-    def elementwise(parameters: Any, table: NDArray[Any], results: NDArray[Any]) -> None:
+    def elementwise(record: Any, table: NDArray[Any], results: NDArray[Any]) -> None:
+        parameters = private(record)
         for k in range(table.shape[1]):
             if inputs == 1:
                 value = function(parameters, table[0, k])

@@ -65,18 +65,7 @@ class Draws:
         prior: Any = instance.model.prior
         channel: Any = instance.model.channel
         spike = prior.atoms.get(0.0, 0.0)
-        if conditional in ("step", "hinge"):
-            right, one, two = losses.values(loss, channel, 1.0, [1.0, -1.0, -2.0])
-            draw = _draw_step if conditional == "step" else _draw_hinge
-            square = two / 2 - one
-            shape = (
-                (one - right, 0.0, 0.0) if conditional == "step" else (0.0, one - square, square)
-            )
-        else:
-            draw, shape = (
-                _draw_linear,
-                (0.0, 0.0, 0.5 / channel.noise if loss == "likelihood" else 0.5),
-            )
+        draw = {"step": _draw_step, "hinge": _draw_hinge}.get(conditional, _draw_linear)
         self.sweep = _draw_sweep(*mover_for(instance, loss), draw, conditional == "step")
         a, b = 1 / prior.variance, prior.mean / prior.variance
         c = math.log((1 - spike) * math.sqrt(a / (2 * math.pi))) - 0.5 * b * prior.mean
@@ -84,7 +73,7 @@ class Draws:
         self._settings = (
             instance.matrix.column_norms**2,
             Slab(a, b, c, math.log(spike) if spike else -math.inf),
-            shape,
+            _shape(channel, loss, conditional),
             math.sqrt(channel.noise) if conditional == "probit" else 0.0,
             1e-12 * spread_of_loss(instance, loss),
             sequential,
@@ -96,8 +85,23 @@ class Draws:
     def tools(self, chain: State) -> DrawTools:
         m = self._y.size
         pieces = Pieces(*np.empty((5, max(m, MOST_TANGENTS) + 2)))
-        scratch = aligned_copy(self._y), np.empty(m), np.empty(m, np.int64), sorting_space(m)
-        return DrawTools(pieces, Tangents(*np.empty((3, MOST_TANGENTS))), *scratch, *self._settings)
+        return DrawTools(
+            pieces,
+            Tangents(*np.empty((3, MOST_TANGENTS))),
+            aligned_copy(self._y),
+            np.empty(m),
+            np.empty(m, np.int64),
+            sorting_space(m),
+            *self._settings,
+        )
+
+
+def _shape(channel: Any, loss: str, conditional: str) -> tuple[float, float, float]:
+    if conditional in ("linear", "probit"):
+        return 0.0, 0.0, 0.5 / channel.noise if loss == "likelihood" else 0.5
+    right, one, two = losses.values(loss, channel, 1.0, [1.0, -1.0, -2.0])
+    square = two / 2 - one
+    return (one - right, 0.0, 0.0) if conditional == "step" else (0.0, one - square, square)
 
 
 @specialised

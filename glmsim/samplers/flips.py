@@ -149,7 +149,7 @@ def _flip_sweep(
                 clock.rejections += made
                 if passed == stop:
                     continue
-                site, u = attempts.sites[passed], attempts.uniforms[passed]
+                site, u = int(attempts.sites[passed]), float(attempts.uniforms[passed])
                 ahead = site if screened else attempts.sites[position]
                 if screened:
                     prefetch(problem.columns[site])

@@ -100,11 +100,11 @@ def resume(tables: Tables, clock: Any, first: int, last: int, stream: Stream) ->
 @formula
 def follow_flip(tables: Tables, clock: Any, site: int, weight: float, stream: Stream) -> None:
     """Note that `site` now has `weight`, and go on skipping if the new state has a table."""
-    clock.table, clock.wait = -1, 0
+    states, distances, found = tables.states[site], tables.distances, -1
     for table in range(min(clock.tables, _KEPT)):
-        tables.distances[table] += 1 if (tables.states[site, table] < 0) != (weight < 0) else -1
-        if tables.distances[table] == 0:
-            clock.table = table
+        distances[table] += 1 if (states[table] < 0) != (weight < 0) else -1
+        found = max(found, table if distances[table] == 0 else -1)
+    clock.table, clock.wait = found, 0
     if clock.table >= 0:
         _draw_wait(tables, clock, stream)
 

@@ -55,24 +55,19 @@ class Screen(NamedTuple):
     """
 
     data: Callable[[], Any]  # makes `data`, with scratch space of its own
-    busiest: float  # the acceptance above which the screen costs more than it saves
     refresh: Formula
     bound: Formula
     tighten: Formula = _no_tighter
     survey: Formula = _no_survey
     glance: Formula = _no_glance
+    busiest: float = 0.38  # the acceptance above which the screen costs more than it saves
 
     @property
     def formulas(self) -> tuple[Formula, ...]:
         return self.refresh, self.bound, self.tighten, self.survey, self.glance
 
 
-NO_SCREEN = Screen(lambda: 0, 0.0, _no_sketch, _no_bound)
-
-
-def break_even(m: int, acceptance: float) -> float:
-    """Lower the `acceptance` that holds for many examples, by the overhead that shows with `m`."""
-    return acceptance * m / (m + 64)
+NO_SCREEN = Screen(lambda: 0, _no_sketch, _no_bound, busiest=0.0)
 
 
 def loss_is_of_sign(channel: channels.Channel, loss: str) -> bool:

@@ -13,7 +13,7 @@ from ...compiled import vectors
 from ...compiled.jit import formula
 from ...compiled.vectors import ZERO, aligned_zeros
 from ...model import Instance
-from .base import Bytes, Screen, Words, break_even, loss_at, mirror_of
+from .base import Bytes, Screen, Words, loss_at, mirror_of
 
 
 class BitData(NamedTuple):
@@ -60,7 +60,7 @@ def bit_screen(instance: Instance, loss: str) -> Screen:
         )
         return BitData(*shared, levels, bands)
 
-    return Screen(data, break_even(instance.m, 0.5), _refresh, _bound)
+    return Screen(data, _refresh, _bound, busiest=0.45)
 
 
 @formula

@@ -9,7 +9,7 @@ from ...compiled import vectors
 from ...compiled.jit import formula
 from ...compiled.vectors import ZERO, aligned_zeros
 from ...model import Instance
-from .base import Bytes, Screen, Words, break_even, loss_at, mirror_of
+from .base import Bytes, Screen, Words, loss_at, mirror_of
 from .copy import ByteCopy, byte_copy
 from .survey import Survey, least_change, new_survey, take_survey
 
@@ -37,11 +37,10 @@ def byte_screen(instance: Instance, loss: str) -> Screen:
         survey = new_survey(instance) if loss == "hinge" else None
         return ByteData(*shared, wrong - right, right * instance.m, *scratch, survey)
 
-    busiest = break_even(instance.m, 0.42)
     if loss == "hinge":
         formulas = _refresh_hinge, _bound_hinge, _tighten_hinge, _survey_hinge, _glance_hinge
-        return Screen(data, busiest, *formulas)
-    return Screen(data, busiest, _refresh_step, _bound_step)
+        return Screen(data, *formulas)
+    return Screen(data, _refresh_step, _bound_step)
 
 
 @formula

@@ -51,7 +51,7 @@ def curve_screen(instance: Instance) -> Screen:
         linear, square = (aligned_zeros((matrix.m,), np.float64) for _ in range(2))
         return CurveData(*shared, linear, square, matrix.scratch())
 
-    return Screen(data, 0.4, _refresh(channel.compiled("slopes")), _bound)
+    return Screen(data, _refresh(channel.compiled("slopes")), _bound)
 
 
 @specialised

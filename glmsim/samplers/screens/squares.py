@@ -13,7 +13,7 @@ from ...compiled.jit import formula
 from ...compiled.vectors import ZERO, aligned_zeros, square_excess
 from ...model import Instance
 from ..chain import Floats
-from .base import Screen, break_even, loss_at
+from .base import Screen, loss_at
 from .copy import ByteCopy, byte_copy
 
 _DEEPEST = 2.0**11  # clipping a deeper violation to this only lowers the bound
@@ -38,7 +38,7 @@ def square_screen(instance: Instance) -> Screen:
         levels[:] = 2 * ZERO
         return SquareData(copy, instance.y, unit, levels, aligned_zeros((1,), np.float64))
 
-    return Screen(data, break_even(instance.m, 0.42), _refresh, _bound)
+    return Screen(data, _refresh, _bound)
 
 
 @formula
