@@ -75,8 +75,10 @@ def annealed_free_entropy(
     sampling = weights.std(ddof=1) / weights.mean() / math.sqrt(final.chains)
     # Log weights are close to normal, which gives a second estimate. It exceeds the first when
     # the runs that should dominate are too rare to have been seen, and so measures that bias.
-    finite = log_weights[np.isfinite(log_weights)]
-    unseen = finite.mean() + finite.var(ddof=1) / 2 + math.log(finite.size / final.chains) - log_z
+    # Runs that stuck far below the rest say nothing of those above, and are left out of it.
+    middle = np.median(log_weights[np.isfinite(log_weights)])
+    bulk = log_weights[log_weights >= middle - 3 * (highest - middle)]
+    unseen = bulk.mean() + bulk.var(ddof=1) / 2 + math.log(bulk.size / final.chains) - log_z
     error = math.hypot(sampling, unseen)
     effective = float(weights.sum() ** 2 / np.square(weights).sum())
     return FreeEntropyEstimate(log_z, error, log_z / instance.n, error / instance.n, effective)

@@ -63,7 +63,7 @@ def test_annealed_estimate_brackets_the_exact_log_z(loss, temperature):
     ]
     scores = np.array([(e.log_z - exact) / e.log_z_error for e in estimates])
     assert np.mean(np.abs(scores) < 2) >= 0.85
-    assert 0.25 < scores.std() < 1.5
+    assert 0.5 < scores.std() < 1.5
     assert estimates[0].free_entropy == pytest.approx(exact / 12, abs=0.03)
 
 
