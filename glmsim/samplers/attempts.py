@@ -1,7 +1,7 @@
-"""The attempts of one sweep over weights of ±1: a site for each, and the cost that it can afford.
+"""The attempts to flip weights of ±1: a site for each, and the cost that it can afford.
 
-One random word gives both the site and the u of `acceptance`. Drawing them all first keeps the
-loops short, and tells which columns to prefetch.
+One random word gives both the site and the u of `acceptance`. Drawing a block of them first keeps
+the loops short, and tells which columns to prefetch.
 """
 
 from typing import NamedTuple
@@ -13,29 +13,34 @@ from ..compiled.random import fill_choices
 from .acceptance import above_minus_log
 from .chain import Floats, Integers, Walker
 
+_BLOCK = 256  # few enough to stay in the fastest cache
+
 
 class Attempts(NamedTuple):
     gibbs: bool
     sequential: bool
     bias: float  # the prior is ∝ exp(bias · x)
     coupled: bool  # whether there may be a field
-    # Scratch, by position in the sweep.
+    # Scratch, for each attempt of a block.
     sites: Integers  # with one more, so that the last has a next to prefetch for
     uniforms: Floats
     ceilings: Floats  # no larger change of energy is accepted: for a weight of +1, and of −1
 
 
-def attempt_arrays(n: int) -> tuple[Integers, Floats, Floats]:
+def attempt_arrays() -> tuple[Integers, Floats, Floats]:
     """Return the scratch of one chain's `Attempts`."""
-    return np.zeros(n + 1, np.int64), np.zeros(n), np.zeros((2, n))
+    return np.zeros(_BLOCK + 1, np.int64), np.zeros(_BLOCK), np.zeros((2, _BLOCK))
 
 
 @formula
-def draw_attempts(attempts: Attempts, walker: Walker, temperature: float, first: int) -> None:
-    """Draw the attempts from position `first` to the end of the sweep."""
-    n = attempts.uniforms.size
-    sites, uniforms = attempts.sites[first:n], attempts.uniforms[first:]
-    plus, minus = attempts.ceilings[0][first:], attempts.ceilings[1][first:]
+def draw_attempts(attempts: Attempts, walker: Walker, temperature: float, first: int) -> int:
+    """Draw a block of attempts from position `first` of a sweep, and return where it ends."""
+    n, uniforms = walker.weights.size, attempts.uniforms
+    sites, plus, minus = (
+        attempts.sites[: min(_BLOCK, n - first)],
+        attempts.ceilings[0],
+        attempts.ceilings[1],
+    )
     fill_choices(walker.stream, n, sites, uniforms)
     if attempts.sequential:
         for k in range(sites.size):
@@ -45,6 +50,7 @@ def draw_attempts(attempts: Attempts, walker: Walker, temperature: float, first:
         most = above_minus_log(uniforms[k]) - attempts.gibbs * uniforms[k]
         pull = _pull(attempts, walker, sites[k])
         plus[k], minus[k] = temperature * (most - pull), temperature * (most + pull)
+    return first + sites.size
 
 
 @formula

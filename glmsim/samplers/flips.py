@@ -66,7 +66,7 @@ class Flips:
         return FlipTools(
             *self._settings,
             skipping.Tables(*(chain[name] for name in skipping.Tables._fields)),
-            Attempts(*self._rule, *attempt_arrays(n)),
+            Attempts(*self._rule, *attempt_arrays()),
             new_sieve(self._screen, n),
             self._ledger.data(),
             aligned_zeros((2, width), self._ledger.dtype),
@@ -120,7 +120,8 @@ def _flip_sweep(
             take_up(sieve, walker.weights)
         if not skipping.tables_hold(tools.tables.ceiling[0], temperature):
             skipping.forget_tables(tools.tables, clock, tools.headroom * temperature)
-        position, accepted, work, drawn, usual = 0, 0, 0, False, tools.flips[walker.rung]
+        position = first = end = 0  # in the sweep; the block of attempts runs from `first` to `end`
+        accepted, work, usual = 0, 0, tools.flips[walker.rung]
         sieve.status.last_gain = np.finfo(np.float32).max
         while position < n:
             frozen = clock.rejections >= tools.patience
@@ -139,18 +140,18 @@ def _flip_sweep(
                 site, u = skipping.draw_candidate(tools.tables, clock, walker.stream)
                 ahead = site
             else:
-                if not drawn:
-                    draw_attempts(attempts, walker, temperature, position)
-                    drawn = True
-                stop = position + min(n - position, tools.patience - clock.rejections)
-                passed = sift(sieve, attempts, position, stop) if screened else position
-                made = min(passed + 1, stop) - position
+                if position >= end:
+                    first, end = position, draw_attempts(attempts, walker, temperature, position)
+                k = position - first
+                stop = k + min(end - position, tools.patience - clock.rejections)
+                passed = sift(sieve, attempts, k, stop) if screened else k
+                made = min(passed + 1, stop) - k
                 position, work = position + made, work + made
                 clock.rejections += made
                 if passed == stop:
                     continue
                 site, u = int(attempts.sites[passed]), float(attempts.uniforms[passed])
-                ahead = site if screened else attempts.sites[position]
+                ahead = site if screened else attempts.sites[passed + 1]
                 if screened:
                     prefetch(problem.columns[site])
                 prefetch_item(walker.weights, ahead)

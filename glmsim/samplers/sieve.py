@@ -50,7 +50,7 @@ def new_sieve(screen: Screen, n: int) -> Sieve:
     return Sieve(
         screen.data(),
         screen.busiest * n,
-        0.25 * math.sqrt(n),
+        0.3 * math.sqrt(n),
         aligned_zeros((1,), _STATUS)[0],
         aligned_zeros((padded(n),), np.uint8),
     )

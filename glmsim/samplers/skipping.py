@@ -7,7 +7,7 @@ to a candidate: a site drawn in proportion to r_i, with u uniform below r_i. The
 judged like any attempt.
 
 A table starts from the screen's bounds, and takes the exact cost of each candidate that fails. It
-is made only after a sweep without a flip. The latest tables are kept, because a frozen
+is made only after two sweeps without a flip. The latest tables are kept, because a frozen
 chain mostly flickers between a few states.
 """
 
@@ -22,7 +22,7 @@ from ..compiled.random import Stream, exponential, uniform
 from ..trajectory import State
 from .chain import Floats, Integers
 
-PATIENCE = 1.0  # sweeps without a flip before a table is made
+PATIENCE = 2.0  # sweeps without a flip before a table is made
 NEVER = 2**60  # in waits and distances
 
 _KEPT = 32

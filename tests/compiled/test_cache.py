@@ -113,7 +113,18 @@ for case in sys.argv[1:]:
 """
 
 
+# Whole entries make every sum exact, so that any CPU must make the very same moves.
+PRINT_COLD_CHAINS = """
+F = np.random.default_rng(0).normal(0, 100, (450, 301)).round() / 2048
+instance = gs.Instance(F, F.sum(1) >= 0, PERCEPTRON)
+for loss, temperature in (("hinge", 0.07), ("squared_hinge", 0.02)):
+    run = gs.Metropolis(300, temperature, loss=loss).run(instance, seed=0)
+    print(run.estimate.values.tolist(), run.acceptance.values.tolist())
+"""
+
+
 def test_kernels_for_a_generic_cpu_are_right_and_compile_for_arm(tmp_path):
-    cases = ["hinge,gaussian", "step,gaussian", "hinge,rademacher"]
-    code = CHECK_A_CHAIN + COMPILE_FOR_ARM
-    output(start(code, *cases, NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=tmp_path))
+    cases = ["hinge,gaussian", "step,gaussian", "squared_hinge,gaussian", "hinge,rademacher"]
+    code = CHECK_A_CHAIN + COMPILE_FOR_ARM + PRINT_COLD_CHAINS
+    generic = output(start(code, *cases, NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=tmp_path))
+    assert generic == output(start(PRINT_COLD_CHAINS))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...compiled.jit import Formula, formula
-from ...compiled.vectors import ZERO
+from ...compiled.vectors import ZERO, aligned_copy
 from ...model import Instance, channels, losses
 from ..chain import Floats
 
@@ -83,12 +83,17 @@ def loss_at(instance: Instance, loss: str, margins: Any, y: float = 1.0) -> Floa
     return losses.values(loss, instance.model.channel, y, z)
 
 
+def constant_rows(values: Any, width: int) -> Bytes:
+    """Return a row of bytes for each of `values`."""
+    return aligned_copy(np.repeat(np.array(values, np.uint8)[:, None], width, 1))
+
+
 def mirror_of(y: Floats, width: int) -> Bytes:
     """Return the bits to invert so that a byte for z becomes one for h = y z.
 
     Inverting all the bits of ⌊z⌋ gives −⌊z⌋ − 1, which is within 1 below −z. In the padding
     z is 0, and becomes a margin too large to matter.
     """
-    mirror = np.full(width, ZERO ^ 255, np.uint8)
+    mirror: Bytes = constant_rows([ZERO ^ 255], width)[0]
     mirror[: y.size] = np.where(y < 0, 255, 0)
     return mirror

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from ...compiled import vectors
 from ...compiled.jit import formula
-from ...compiled.vectors import ZERO, aligned_zeros
+from ...compiled.vectors import ZERO, aligned_copy, aligned_zeros
 from ...model import Instance
-from .base import Bytes, Screen, Words, loss_at, mirror_of
+from .base import Bytes, Screen, Words, constant_rows, loss_at, mirror_of
 
 
 class BitData(NamedTuple):
@@ -37,7 +37,7 @@ def bit_screen(instance: Instance, loss: str) -> Screen:
     # Margins have the parity of N. If z = 0 costs more for y = −1, that label's lower level
     # rightly puts it in the band below; otherwise the limits make room for it.
     ties_differ = loss_at(instance, loss, 0.0, -1.0) > loss_at(instance, loss, 0.0)
-    limits = ZERO + np.array([[2], [0], [-2]]) - (not odd and not ties_differ)
+    limits = ZERO + np.array([2, 0, -2]) - (not odd and not ties_differ)
     h = np.array([0.0, -2.0, -4.0]) + odd
     above, here, below = (loss_at(instance, loss, h + shift) for shift in (2, 0, -2))
     rising, falling = np.diff(above - here, prepend=0), below - above
@@ -45,9 +45,9 @@ def bit_screen(instance: Instance, loss: str) -> Screen:
     steps = np.rint(np.array([falling[0], falling[1] - falling[0], falling[2]]) / unit)
     shared = (
         columns,
-        np.stack([negative, ~negative]),
+        aligned_copy(np.stack([negative, ~negative])),
         mirror,
-        limits.repeat(width, 1).astype(np.uint8),
+        constant_rows(limits, width),
         (rising[0], rising[1], rising[2]),
         tuple(steps[: 3 if loss == "hinge" else 1].astype(int).tolist()),
         float(unit),

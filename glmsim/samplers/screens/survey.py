@@ -17,21 +17,23 @@ from ...compiled import vectors
 from ...compiled.jit import formula, kernel
 from ...compiled.vectors import BATCH, LANES, ZERO, aligned_zeros, padded
 from ...model import Instance
-from ..chain import Floats, Integers, copy, per_instance
-from .base import Bytes, Words
+from ..chain import Integers, copy, per_instance
+from .base import Bytes, Words, constant_rows
 from .copy import byte_copy
 
 _REACH = 0.8  # in deviations of c; the excesses from beyond it are a fifth of all
 _LARGEST = 2**28  # bytes; a larger matrix is not worth a second copy
+_HEADROOM = 2**15
 
 
 class Survey(NamedTuple):
     examples: Bytes  # ĉ, a row for each example and then one of zeros; or no rows
-    slack: Floats
+    sites: int
     limits: Bytes  # three constant rows: the levels of −reach, 0 and reach
     satisfied: Words  # the examples that were, at the last survey
     violated: Integers  # one number: how many others there were
     # The sums for site i are at [i % k, i // k].
+    start: NDArray[np.uint16]  # of `excess`: _HEADROOM, less what clipping may have added
     linear: NDArray[np.int32]  # Σ ĉ over those others
     excess: NDArray[np.uint16]
     # Scratch.
@@ -44,12 +46,15 @@ def new_survey(instance: Instance) -> Survey:
     """Return one chain's survey, as if no example were violated."""
     columns, sites = byte_copy(instance), padded(instance.n)
     reach, width = min(math.ceil(_REACH * columns.deviation), ZERO - 2), columns.rows.shape[1]
+    start = np.pad(_HEADROOM - columns.slack.sum(0), (0, sites - instance.n))
+    possible = instance.m * sites <= _LARGEST and start.min() >= 0
     return Survey(
-        _by_example(instance),
-        columns.slack,
-        np.repeat(np.array([[ZERO - reach - 1], [ZERO], [ZERO + reach]], np.uint8), width, 1),
+        _by_example(instance) if possible else np.zeros((0, 0), np.uint8),
+        instance.n,
+        constant_rows([ZERO - reach - 1, ZERO, ZERO + reach], width),
         np.full(width // LANES, 2**64 - 1, np.uint64),
         aligned_zeros((1,), np.int64),
+        np.array(start.reshape(-1, 2).T.clip(0), np.uint16, order="C"),
         aligned_zeros((4, sites // 4), np.int32),
         aligned_zeros((2, sites // 2), np.uint16),
         np.zeros((3, width // LANES), np.uint64),
@@ -61,21 +66,16 @@ def new_survey(instance: Instance) -> Survey:
 @formula
 def take_survey(survey: Survey, levels: Bytes, mirror: Bytes, budget: float) -> bool:
     """Prepare `least_change` for the margins `levels`, if that fits in `budget`."""
-    m, n, marks, excess = (
-        len(survey.examples) - 1,
-        survey.slack.shape[1],
-        survey.marks,
-        survey.excess,
-    )
+    m, n, marks = len(survey.examples) - 1, survey.sites, survey.marks
     near = vectors.mark_above(levels, levels, False, survey.limits[0], marks[0])
     near -= vectors.mark_above(levels, levels, False, survey.limits[2], marks[2])
     # Both sides count bytes, and the constants stand for overheads.
-    if m < 0 or 1.6 * near * (n + 200) + 20 * (n + m + 750) > budget * n * (m + 400):
+    if m < 0 or 1.3 * near * (n + 200) + 20 * (n + m + 750) > budget * n * (m + 400):
         return False
     satisfied, earlier = marks[1], survey.satisfied
     above = vectors.mark_above(levels, levels, False, survey.limits[1], satisfied)
-    for k in range(excess.shape[1]):
-        excess[0, k] = excess[1, k] = 0
+    for k in range(2):
+        copy(survey.start[k], survey.excess[k])
     for side in range(2):
         wrong = side == 0
         _add_excesses(survey, levels, mirror, _choose(survey, marks[side], marks[side + 1]), wrong)
@@ -93,7 +93,7 @@ def least_change(survey: Survey, site: Any, negative: int) -> float:
     two, four, violated = np.uint64(2), np.uint64(4), survey.violated[0]
     linear = survey.linear[site % four, site // four]
     total = (-linear - violated if negative else linear) + survey.excess[site % two, site // two]
-    return float(total - survey.slack[negative, site])
+    return float(total - _HEADROOM)
 
 
 @formula
@@ -111,21 +111,14 @@ def _add_excesses(survey: Survey, levels: Bytes, mirror: Bytes, count: int, wron
 @formula
 def _choose(survey: Survey, marked: Words, unmarked: Words) -> Any:
     """List the examples in the first marks and not the second, then zeros. Return their number."""
-    chosen, count = survey.chosen, np.uint64(0)
-    for word in range(marked.size):
-        bits = marked[word] & ~unmarked[word]
-        while bits:
-            chosen[count] = LANES * word + vectors.lowest_bit(bits)
-            count, bits = count + np.uint64(1), bits & (bits - np.uint64(1))
+    count = vectors.list_bits(marked, unmarked, survey.chosen)
     for k in range(BATCH):
-        chosen[np.int64(count) + k] = len(survey.examples) - 1
-    return np.int64(count)
+        survey.chosen[count + k] = len(survey.examples) - 1
+    return count
 
 
 @per_instance
 def _by_example(instance: Instance) -> Bytes:
-    if instance.m * padded(instance.n) > _LARGEST:
-        return np.zeros((0, 0), np.uint8)
     transposed = aligned_zeros((instance.m + 1, padded(instance.n)), np.uint8)
     transposed[-1] = ZERO
     _transpose(byte_copy(instance).rows, transposed[:-1])
