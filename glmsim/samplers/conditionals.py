@@ -18,7 +18,7 @@ from ..model import Instance, Model, channels, losses, priors
 from ..model.matrix import column
 from ..trajectory import State
 from .chain import Floats, Integers, Problem, Walker, mover_for, pick_site
-from .pieces import Pieces, Slab, draw_from_pieces, set_piece, truncated_normal
+from .pieces import Pieces, Slab, draw_from_pieces, normal_above, set_piece
 from .scales import spread_of_loss
 from .screens import loss_is_of_sign
 from .tangents import MOST_TANGENTS, Line, Tangents, draw_by_tangents
@@ -139,7 +139,7 @@ def _draw_hidden(problem: Problem, tools: DrawTools, walker: Walker) -> None:
     """Draw z + noise for each example, given that it has the sign of the label."""
     for mu, y in enumerate(problem.y):
         z = problem.scale * walker.margins[mu]
-        noise = truncated_normal(-y * z / tools.hidden_noise, math.inf, walker.stream)
+        noise = normal_above(-y * z / tools.hidden_noise, walker.stream)
         tools.targets[mu] = z + y * tools.hidden_noise * noise
 
 

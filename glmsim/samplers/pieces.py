@@ -58,8 +58,9 @@ def draw_from_pieces(pieces: Pieces, count: int, log_spike: float, stream: Strea
     for k in range(count):
         height, mass[k] = mass[k] - highest, 0.0
         if height > -_NEGLIGIBLE:
-            low, high = _standardised(pieces, k)
-            mass[k] = math.exp(height) * _area_over_peak(low, high) / math.sqrt(a[k])
+            mass[k] = (
+                math.exp(height) * _area_over_peak(*_standardised(pieces, k)) / math.sqrt(a[k])
+            )
             total += mass[k]
     point, chosen = uniform(stream) * total - math.exp(log_spike - highest), 0
     if point < 0:
@@ -67,43 +68,64 @@ def draw_from_pieces(pieces: Pieces, count: int, log_spike: float, stream: Strea
     for k in range(count):
         if point >= 0 and mass[k] > 0:
             point, chosen = point - mass[k], k
-    low, high = _standardised(pieces, chosen)
-    return float(b[chosen] / a[chosen] + truncated_normal(low, high, stream) / math.sqrt(a[chosen]))
+    (low, high, width), root = _standardised(pieces, chosen), math.sqrt(a[chosen])
+    # A steep piece has its mean far away, so a draw is measured from the nearer edge.
+    if low >= 0:
+        return float(edges[chosen] + _tail_excess(low, width, stream) / root)
+    if high <= 0:
+        return float(edges[chosen + 1] - _tail_excess(-high, width, stream) / root)
+    return float(b[chosen] / a[chosen] + _central_normal(low, high, stream) / root)
 
 
 @formula
-def _standardised(pieces: Pieces, k: int) -> tuple[float, float]:
+def normal_above(low: float, stream: Stream) -> float:
+    """Draw a standard normal variate above `low`."""
+    if low < 0:
+        return _central_normal(low, math.inf, stream)
+    return low + _tail_excess(low, math.inf, stream)
+
+
+@formula
+def _standardised(pieces: Pieces, k: int) -> tuple[float, float, float]:
+    """Return a piece's two edges and its width, in deviations from its mean."""
     mean, root = pieces.b[k] / pieces.a[k], math.sqrt(pieces.a[k])
-    return (pieces.edges[k] - mean) * root, (pieces.edges[k + 1] - mean) * root
+    left, right = pieces.edges[k], pieces.edges[k + 1]
+    return (left - mean) * root, (right - mean) * root, (right - left) * root
 
 
 @formula
-def _area_over_peak(low: float, high: float) -> float:
+def _area_over_peak(low: float, high: float, width: float) -> float:
     """Return ∫ e^(−t²/2) dt over the interval, divided by the largest value there."""
     if low < 0 < high:
         return math.sqrt(2 * math.pi) * (ndtr(high) - ndtr(low))
-    near, far = min(abs(low), abs(high)) * math.sqrt(0.5), max(abs(low), abs(high)) * math.sqrt(0.5)
-    area = erfcx(near) - erfcx(far) * math.exp((near - far) * (near + far))
-    return math.sqrt(math.pi / 2) * max(area, 0.0)
+    near, half = min(abs(low), abs(high)), math.sqrt(0.5)
+    beyond = erfcx(half * (near + width)) * math.exp(-width * (near + 0.5 * width))
+    return math.sqrt(math.pi / 2) * max(erfcx(half * near) - beyond, 0.0)
 
 
 @formula
-def truncated_normal(low: float, high: float, stream: Stream) -> float:
-    """Draw a standard normal variate between `low` and `high`, by rejection."""
-    if low < 0 < high:
-        while True:
-            if high - low > 2.5:
-                t = normal(stream)
-                if low <= t <= high:
-                    return t
-            else:
-                t = low + (high - low) * uniform(stream)
-                if uniform(stream) < math.exp(-0.5 * t * t):
-                    return t
-    # In a tail, propose from an exponential cut to the interval (Robert, 1995).
-    near, far = min(abs(low), abs(high)), max(abs(low), abs(high))
-    rate = 0.5 * (near + math.sqrt(near * near + 4))
+def _central_normal(low: float, high: float, stream: Stream) -> float:
+    """Draw a standard normal variate between `low` < 0 and `high` > 0, by rejection."""
     while True:
-        t = near - math.log1p(uniform(stream) * math.expm1(rate * (near - far))) / rate
-        if not uniform(stream) > math.exp(-0.5 * (t - rate) ** 2):
-            return t if low >= 0 else -t
+        if high - low > 2.5:
+            t = normal(stream)
+            if low <= t <= high:
+                return t
+        else:
+            t = low + (high - low) * uniform(stream)
+            if uniform(stream) < math.exp(-0.5 * t * t):
+                return t
+
+
+@formula
+def _tail_excess(near: float, width: float, stream: Stream) -> float:
+    """Draw by how much a standard normal variate exceeds `near` ≥ 0, if by less than `width`.
+
+    The proposal is an exponential, cut to the interval (Robert, 1995).
+    """
+    lead = 2 / (near + math.hypot(near, 2))
+    rate = near + lead
+    while True:
+        excess = -math.log1p(uniform(stream) * math.expm1(-rate * width)) / rate
+        if not uniform(stream) > math.exp(-0.5 * (excess - lead) ** 2):
+            return excess

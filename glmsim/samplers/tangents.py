@@ -15,15 +15,15 @@ from ..compiled.random import Stream, exponential
 from .chain import Floats
 from .pieces import Pieces, Slab, draw_from_pieces, set_piece
 
-#: A draw that has needed this many starts afresh.
-MOST_TANGENTS = 128
+#: Only rounding can use up so many, at T ≈ 0, and then the weight stays as it is.
+MOST_TANGENTS = 512
 
 
 class Tangents(NamedTuple):
-    """In the order of their `points`."""
+    """The lines base + slope · t, in the order of the `points` where they touch."""
 
     points: Floats
-    energies: Floats
+    bases: Floats
     slopes: Floats
 
 
@@ -43,17 +43,17 @@ def draw_by_tangents(
     line: Line, tangents: Tangents, pieces: Pieces, slab: Slab, beta: float, stream: Stream
 ) -> float:
     """Draw t in proportion to the prior times exp(−beta E(t))."""
-    t, count, below = line.now, 0, -math.inf
-    log_spike, spike_known = slab.log_spike, slab.log_spike == -math.inf
-    while True:
-        if not spike_known:
-            t = 0.0
-        energy, slope = _tangent(line, t)
+    t, count, below, log_spike = line.now, 0, -math.inf, slab.log_spike
+    if log_spike > -math.inf:
+        t = 0.0
+    while count < MOST_TANGENTS:
+        base, slope = _tangent(line, t)
+        energy = base + slope * t
         if not beta * (energy - below) > exponential(stream):
             return t
-        count = _insert(tangents, count % MOST_TANGENTS, t, energy, slope)
-        if not spike_known:
-            log_spike, spike_known = log_spike - beta * energy, True
+        count = _insert(tangents, count, t, base, slope)
+        if t == 0:
+            log_spike -= beta * energy
             if line.now:
                 t = line.now
                 continue
@@ -64,42 +64,43 @@ def draw_by_tangents(
         k = 0
         while k < count - 1 and t > pieces.edges[k + 1]:
             k += 1
-        below = tangents.energies[k] + tangents.slopes[k] * (t - tangents.points[k])
+        below = tangents.bases[k] + tangents.slopes[k] * t
+    return line.now
 
 
 @summation
 def _tangent(line: Line, t: float) -> tuple[float, float]:
-    """Return E(t) and its slope."""
+    """Return the base and the slope at t. Summing bases keeps them exact however far t is."""
     y, margins, entries, step = line.y, line.margins, line.entries, t - line.now
-    energy = slope = 0.0
+    base = slope = 0.0
     for mu in range(y.size):
-        rate = y[mu] * np.float64(entries[mu])
-        d = -y[mu] * margins[mu] - step * rate
-        mean_slope = line.linear + line.square * d if d > 0 else 0.0
-        energy += mean_slope * d
-        slope -= rate * (2 * mean_slope - line.linear if d > 0 else 0.0)
-    return energy, slope
+        rate, present = y[mu] * np.float64(entries[mu]), -y[mu] * margins[mu]
+        d = present - step * rate
+        bend, linear = (line.square * d, line.linear) if d > 0 else (0.0, 0.0)
+        base += (linear + 2 * bend) * present - bend * d
+        slope -= (linear + 2 * bend) * rate
+    return base - slope * line.now, slope
 
 
 @formula
-def _insert(tangents: Tangents, count: int, t: float, energy: float, slope: float) -> int:
-    points, energies, slopes = tangents
+def _insert(tangents: Tangents, count: int, t: float, base: float, slope: float) -> int:
+    points, bases, slopes = tangents
     k = count
     while k > 0 and points[k - 1] > t:
-        points[k], energies[k], slopes[k] = points[k - 1], energies[k - 1], slopes[k - 1]
+        points[k], bases[k], slopes[k] = points[k - 1], bases[k - 1], slopes[k - 1]
         k -= 1
-    points[k], energies[k], slopes[k] = t, energy, slope
+    points[k], bases[k], slopes[k] = t, base, slope
     return count + 1
 
 
 @formula
 def _envelope(tangents: Tangents, count: int, pieces: Pieces, slab: Slab, beta: float) -> None:
     """Give each tangent a piece. They are best cut where they cross, but any cut is exact."""
-    points, energies, slopes = tangents
+    points, bases, slopes = tangents
     pieces.edges[0], pieces.edges[count] = -math.inf, math.inf
     for k in range(count):
-        set_piece(pieces, k, slab, beta, 0.0, slopes[k], energies[k] - slopes[k] * points[k])
+        set_piece(pieces, k, slab, beta, 0.0, slopes[k], bases[k])
     for k in range(1, count):
-        width, turn = points[k] - points[k - 1], slopes[k] - slopes[k - 1]
-        gap = energies[k - 1] - energies[k] + slopes[k] * width
-        pieces.edges[k] = points[k - 1] + (min(max(gap / turn, 0.0), width) if turn > 0 else 0.0)
+        turn = slopes[k] - slopes[k - 1]
+        crossing = (bases[k - 1] - bases[k]) / turn if turn > 0 else points[k]
+        pieces.edges[k] = min(max(crossing, points[k - 1]), points[k])

@@ -160,3 +160,15 @@ def test_gibbs_annealing_down_to_zero_keeps_its_weights():
     run = gs.Annealing(60, rule="gibbs", schedule=[0.1, 0.01, 0]).run(instance, seed=0)
     assert run.energy[0, -1] < 1e-3
     assert np.corrcoef(run.estimate[0], instance.teacher)[0, 1] > 0.7
+
+
+@pytest.mark.parametrize(("loss", "least"), [("hinge", 1e-6), ("squared_hinge", 10)])
+@pytest.mark.parametrize("variance", [1, 1e8])
+def test_gibbs_at_zero_temperature_never_climbs(variance, loss, least):
+    rng = np.random.default_rng(0)
+    F = rng.normal(size=(120, 12)) * np.geomspace(least, 1e3, 12)
+    model = gs.Model(priors.Gaussian(0, variance), channels.Sign())
+    instance = gs.Instance(F, F @ rng.normal(size=12) + 100 * rng.normal(size=120) > 0, model)
+    run = gs.Annealing(200, rule="gibbs", loss=loss, schedule=[0], record=1).run(instance, seed=0)
+    assert np.diff(run.energy[0]).max() < 1e-9 * run.energy[0, 0]
+    assert run.energy[0, -1] < 0.1 * run.energy[0, 0]

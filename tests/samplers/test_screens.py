@@ -12,7 +12,7 @@ from truth import PERCEPTRON, energies, loss_function
 import glmsim as gs
 from glmsim.compiled.jit import kernel, specialised
 from glmsim.compiled.vectors import BIT_LANES, padded
-from glmsim.samplers import skipping
+from glmsim.samplers import engine, skipping
 from glmsim.samplers.margins import choose_ledger
 from glmsim.samplers.screens import choose_screen
 
@@ -208,3 +208,16 @@ def test_energy_is_exact_with_many_examples(kind, m):
     assert np.unique(run.energy).size > 2
     expected = energies(instance, "hinge", run.snapshots.values.astype(float))
     np.testing.assert_allclose(4 * run.energy, expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "float64"])
+def test_a_cold_chain_is_the_same_however_it_is_sliced(kind, monkeypatch):
+    instance, sampler = make_instance(kind, 301, 450, seed=1), gs.Metropolis(600, 0.07)
+    whole = sampler.run(instance, seed=0)
+    monkeypatch.setattr(engine, "_BURST", 2**19)
+    state, slices = sampler.begin(instance, seed=0), 0
+    while not sampler.finished(state):
+        state, slices = sampler.advance(instance, state, seconds=0), slices + 1
+    assert slices > 30
+    assert engine.clocks(state)["tables"] > 10
+    assert sampler.finish(instance, state).identical(whole)
