@@ -42,6 +42,17 @@ def read_rate(size):
     return size / min(timed(np.bitwise_or.reduce, words)[0] for _ in range(20))
 
 
+def bytes_needed(instance, run, copied_column):
+    """For each attempt: the column if it flips, and the screen's copy or a share of a survey."""
+    margins = instance.y * (instance.F @ run.estimate.values[0])
+    # A survey reads the examples within 0.8 deviations of a flip, and half as many that crossed.
+    surveyed = 1.5 * np.sum(np.abs(margins) < 1.6 / instance.n**0.5) * instance.n
+    flips, column = accepted_share(run), instance.matrix.columns[0].nbytes
+    if instance.matrix.packed:
+        return flips * column + copied_column
+    return min(flips * column + min(copied_column, flips * surveyed), column)
+
+
 def compare(label, sampler, instance, plain_loss, target=None, bytes_per_entry=None):
     sampler, run = settle(sampler, instance)
     temperature, attempts = run.current_temperature.values[0, -1], instance.n * run.cost.values[-1]
@@ -55,9 +66,8 @@ def compare(label, sampler, instance, plain_loss, target=None, bytes_per_entry=N
     if target:
         line += f"  target {target}×"
     if bytes_per_entry and accepted_share(run) > 1 / instance.n:  # else it skips, and reads less
-        # Each attempt needs the screen's copy of a column, and each flip the column itself.
         size = int(instance.m * instance.n * bytes_per_entry)
-        needed = size / instance.n + accepted_share(run) * instance.matrix.columns[0].nbytes
+        needed = bytes_needed(instance, run, size / instance.n)
         line += f"  {needed / ours / read_rate(size):4.0%} of the read rate"
     print(line, flush=True)
 
@@ -157,8 +167,28 @@ def sizes():
 
 
 def largest():
-    """N = 20 000."""
-    compare("α=0.8 hinge T=0.1", gs.Metropolis(2, 0.1), PERCEPTRON.sample(20_000, 0.8, 1), "hinge")
+    """N = 20 000 and α = 0.3, in runs of a few sweeps."""
+    matrix = PERCEPTRON.sample(20_000, 0.3, seed=1).matrix
+    binary, normal = priors.Binary(), priors.Gaussian()
+    for prior, channel, sampler, plain_loss in (
+        (binary, channels.Sign(), gs.Metropolis(2, 0.06), "hinge"),
+        (binary, channels.Sign(), gs.Gibbs(2, 0.06), "hinge"),
+        (binary, channels.Sign(), gs.Annealing(2), "hinge"),
+        (binary, channels.Sign(), gs.ReplicatedAnnealing(1), "hinge"),
+        (binary, channels.Sign(), gs.ParallelTempering(1, [0.06, 0.08]), "hinge"),
+        (binary, channels.Probit(0.1), gs.Metropolis(1), "probit"),
+        (normal, channels.Sign(), gs.Metropolis(1, 0.1), "hinge"),
+        (normal, channels.Linear(0.1), gs.Gibbs(1), "linear gibbs"),
+    ):
+        rng = np.random.default_rng(1)
+        y = channel.draw(rng, matrix.times(prior.draw(rng, matrix.n)))
+        instance = gs.Instance(matrix, y, gs.Model(prior, channel))
+        compare(title(sampler, prior, channel), sampler, instance, plain_loss)
+
+
+def title(sampler, prior, channel):
+    names = [type(part).__name__ for part in (sampler, prior, channel)]
+    return " ".join([*names, sampler.loss or ""])
 
 
 def models():
@@ -184,9 +214,8 @@ def models():
         (normal, sign, gs.Gibbs(1, 0.1), "hinge gibbs"),
         (normal, sign, gs.Gibbs(1, 0.5, loss="step"), "step gibbs"),
     ):
-        names = " ".join(type(part).__name__ for part in (sampler, prior, channel))
         instance = gs.Model(prior, channel).sample(700, 1.5, seed=1)
-        compare(f"{names} {sampler.loss or ''}", sampler, instance, plain_loss)
+        compare(title(sampler, prior, channel), sampler, instance, plain_loss)
 
 
 SECTIONS = (
