@@ -128,7 +128,8 @@ def _flip_sweep(
             flips = 0.0 if frozen else max(usual, accepted)
             screened = frozen or flips < sieve.busiest
             if clock.table < 0 and screened:
-                prepare(sieve, tools.margins[tools.present[0]], tools.grid, walker.energy[0], flips)
+                margins, ahead = tools.margins[tools.present[0]], min(position + 1, end) - first
+                prepare(sieve, margins, tools.grid, walker.energy[0], flips, attempts.sites[ahead])
                 if frozen:
                     start_skipping(tools, walker)
                     work += n

@@ -79,11 +79,13 @@ def sifter(
     """Return the formulas that use one screen. `flips` is about how many a sweep makes."""
 
     @formula
-    def prepare(sieve: Sieve, margins: Any, grid: float, energy: float, flips: float) -> None:
+    def prepare(
+        sieve: Sieve, margins: Any, grid: float, energy: float, flips: float, ahead: int
+    ) -> None:
         """Bring the screen up to date. With no `flips`, its bounds depend on the weights alone."""
         status = sieve.status
         if status.refreshed != status.epoch:
-            status.offset = refresh(sieve.screen, margins, grid, energy)
+            status.offset = refresh(sieve.screen, margins, grid, energy, ahead)
             status.refreshed = status.epoch
         elif flips or status.surveyed == status.epoch:
             return

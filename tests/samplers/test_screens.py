@@ -107,7 +107,7 @@ def test_same_moves_however_busy_the_chain(
 def all_bounds(refresh, bound, tighten, survey, glance):
     @kernel
     def fill(data, margins, grid, energy, mirror, out):
-        offset = refresh(data, margins, grid, energy)
+        offset = refresh(data, margins, grid, energy, 0)
         surveyed = survey(data, mirror, math.inf)
         for site in range(np.uint64(out.shape[1])):
             negative = np.uint64(mirror[site] & 1)

@@ -68,16 +68,19 @@ def square_excess(builder: Any, row: Any, ahead: Any, invert: Any, levels: Any) 
 
 
 @emit.returning(types.int64)
-def quantise(builder: Any, values: Any, shift: Any, mirror: Any, lifted: Any, levels: Any) -> Any:
+def quantise(
+    builder: Any, values: Any, ahead: Any, shift: Any, mirror: Any, lifted: Any, levels: Any
+) -> Any:
     """Set the bytes levels[0] to ZERO + ⌊values / 2^shift⌋, clipped, from int32 or float64.
 
     Then the bits of `mirror` are inverted in each, and it is raised by 1, short of overflow, if it
     is `lifted` or more. A float64 quotient must be below 2³¹ in size, and is rounded up instead if
     it is within `QUANTISATION_ERROR` of the next whole number. Set levels[1] to 255 − levels[0],
-    and return Σ |levels[0] − ZERO|.
+    and return Σ |levels[0] − ZERO|. Prefetch `ahead`.
     """
     total = cgutils.alloca_once_value(builder, emit.splat(I64, 0, 4))
     with emit.blocks(builder, mirror, 32) as loop:
+        emit.prefetch(builder, emit.line(builder, ahead, loop.index, 32))
         level = _shifted_down(builder, values, shift, loop.index)
         level = builder.xor(_clipped_to_bytes(builder, level), emit.splat(I8, -ZERO, 32))
         level = builder.xor(level, emit.load(builder, mirror, loop.index, I8, 32))

@@ -17,7 +17,7 @@ Words = NDArray[np.uint64]
 
 
 @formula
-def _no_sketch(data: Any, margins: NDArray[Any], grid: float, energy: float) -> float:
+def _no_sketch(data: Any, margins: NDArray[Any], grid: float, energy: float, ahead: int) -> float:
     return 0.0
 
 
@@ -44,10 +44,10 @@ def _no_glance(data: Any, site: int, negative: int) -> float:
 class Screen(NamedTuple):
     """Formulas such that refresh + bound + tighten is at most the change of energy in a flip.
 
-    ``refresh(data, margins, grid, energy)`` is called when the margins, in units of `grid`, have
-    changed. ``bound(data, site, ahead, negative)`` is called for each attempt, and prefetches for
-    the site `ahead`. ``tighten(data, site, negative)`` is never negative, and is called only if the
-    other two leave the attempt open.
+    ``refresh(data, margins, grid, energy, ahead)`` is called when the margins, in units of `grid`,
+    have changed. ``bound(data, site, ahead, negative)`` is called for each attempt, with `negative`
+    1 for a weight of −1 and otherwise 0. Both may prefetch for the site `ahead`. ``tighten(data,
+    site, negative)`` is at least 0, and is called only if the other two leave the attempt open.
 
     ``survey(data, weights, budget)`` may follow a refresh. It returns False if it would cost more
     than the share `budget` of calling `bound` for every site. Otherwise ``glance(data, site,

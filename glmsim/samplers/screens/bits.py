@@ -64,9 +64,9 @@ def bit_screen(instance: Instance, loss: str) -> Screen:
 
 
 @formula
-def _refresh(data: BitData, margins: NDArray[Any], grid: float, energy: float) -> float:
+def _refresh(data: BitData, margins: NDArray[Any], grid: float, energy: float, ahead: int) -> float:
     levels, bands = data.levels[0], data.bands
-    vectors.quantise(margins, 0, data.mirror, 255, data.levels)
+    vectors.quantise(margins, levels, 0, data.mirror, 255, data.levels)
     offset = -1e-9  # this bound is attained, so rounding must not lift it
     for k in range(3):
         below = vectors.mark_above(data.limits[k], levels, False, levels, bands[k])

@@ -50,7 +50,9 @@ def _shift(data: ByteData, grid: float) -> int:
 
 
 @formula
-def _refresh_hinge(data: ByteData, margins: NDArray[Any], grid: float, energy: float) -> float:
+def _refresh_hinge(
+    data: ByteData, margins: NDArray[Any], grid: float, energy: float, ahead: int
+) -> float:
     """An example adds max(0, c − h) − max(0, −h) = max(c, h) − max(0, h) to ΔE.
 
     That rises with c and falls with |h|, so it is at least the same of ĉ and of ĥ, rounded away
@@ -58,7 +60,8 @@ def _refresh_hinge(data: ByteData, margins: NDArray[Any], grid: float, energy: f
     the term, and the constants pay for clipping it from below. Last, the term equals
     (|ĉ − ĥ| − |ĥ| + ĉ)/2, so its sum is made of distances between rows of bytes.
     """
-    sizes: int = vectors.quantise(margins, _shift(data, grid), data.mirror, ZERO, data.levels)
+    coming, shift = data.copy.rows[ahead], _shift(data, grid)
+    sizes: int = vectors.quantise(margins, coming, shift, data.mirror, ZERO, data.levels)
     return -data.unit * (0.5 * sizes + vectors.QUANTISATION_ERROR * data.mirror.size)
 
 
@@ -91,9 +94,13 @@ def _glance_hinge(data: Any, site: int, negative: int) -> float:
 
 
 @formula
-def _refresh_step(data: ByteData, margins: NDArray[Any], grid: float, energy: float) -> float:
+def _refresh_step(
+    data: ByteData, margins: NDArray[Any], grid: float, energy: float, ahead: int
+) -> float:
     """With ĥ rounded up, ĉ > ĥ proves a violation after the flip, however either was clipped."""
-    vectors.quantise(margins, _shift(data, grid), data.mirror, 0, data.levels)
+    vectors.quantise(
+        margins, data.copy.rows[ahead], _shift(data, grid), data.mirror, 0, data.levels
+    )
     return data.floor - energy
 
 

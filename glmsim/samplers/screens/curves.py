@@ -57,7 +57,7 @@ def curve_screen(instance: Instance) -> Screen:
 @specialised
 def _refresh(slopes: Formula) -> Formula:
     @formula
-    def refresh(data: CurveData, margins: Floats, grid: float, energy: float) -> float:
+    def refresh(data: CurveData, margins: Floats, grid: float, energy: float, ahead: int) -> float:
         y, linear, square, scale = data.y, data.linear, data.square, data.scale
         channel = private(data.channel)
         for mu in range(y.size):

@@ -42,7 +42,9 @@ def square_screen(instance: Instance) -> Screen:
 
 
 @formula
-def _refresh(data: SquareData, margins: NDArray[Any], grid: float, energy: float) -> float:
+def _refresh(
+    data: SquareData, margins: NDArray[Any], grid: float, energy: float, ahead: int
+) -> float:
     y, levels, factor = data.y, data.levels, grid / data.copy.quantum
     for mu in range(y.size):
         level = np.ceil(y[mu] * margins[mu] * factor) + ZERO
