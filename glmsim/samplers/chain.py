@@ -112,13 +112,12 @@ def per_instance(derive: Callable[[Instance], Derived]) -> Callable[[Instance], 
 
 def mover_for(instance: Instance, loss: str) -> Mover:
     """Return the formulas that try and make moves under `loss`."""
-    prior = instance.model.prior
-    if prior.atoms and not prior.discrete:
-        tolerance = _SPARSE_TIE
-    else:
-        jumps = instance.model.channel.binary and loss in ("step", "likelihood")
-        tolerance = TIE if prior.discrete and jumps else 0.0
-    term = losses.loss_formula(loss, instance.model.channel)
+    prior, channel = instance.model.prior, instance.model.channel
+    may_jump = loss == "step" or (loss == "likelihood" and (channel.binary or channel.kinks))
+    tolerance = 0.0
+    if may_jump and prior.atoms:
+        tolerance = TIE if prior.discrete else _SPARSE_TIE
+    term = losses.loss_formula(loss, channel)
     return Mover(_energy_after(term, tolerance, instance.matrix.scale != 1), _move(tolerance))
 
 
