@@ -36,11 +36,8 @@ def attempt_arrays() -> tuple[Integers, Floats, Floats]:
 def draw_attempts(attempts: Attempts, walker: Walker, temperature: float, first: int) -> int:
     """Draw a block of attempts from position `first` of a sweep, and return where it ends."""
     n, uniforms = walker.weights.size, attempts.uniforms
-    sites, plus, minus = (
-        attempts.sites[: min(_BLOCK, n - first)],
-        attempts.ceilings[0],
-        attempts.ceilings[1],
-    )
+    sites = attempts.sites[: min(_BLOCK, n - first)]
+    plus, minus = attempts.ceilings[0], attempts.ceilings[1]
     fill_choices(walker.stream, n, sites, uniforms)
     if attempts.sequential:
         for k in range(sites.size):

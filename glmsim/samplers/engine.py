@@ -129,11 +129,12 @@ class Engine:
         def run(k: int) -> None:
             if k == waiting[0] or time.monotonic() < deadline:
                 own = {name: values[k] for name, values in arrays.items()}
-                # Each attempt writes these two, so they must not share a cache line with another
+                # Moves write these all the time, so they must not share a cache line with another
                 # thread's.
-                hot = {name: aligned_copy(own[name]) for name in ("clock", "stream")}
+                hot = {name: aligned_copy(own[name]) for name in ("clock", "stream", "energy")}
                 self._run_chain(own | hot, stops, end, deadline)
-                own["clock"][:], own["stream"][:] = hot["clock"], hot["stream"]
+                for name, values in hot.items():
+                    own[name][:] = values
 
         work = (end - int(clock["time"].min())) * state["weights"][0].size
         threaded = work * padded(self.instance.m + 256) > _WORTH_THREADS

@@ -128,8 +128,9 @@ def _flip_sweep(
             flips = 0.0 if frozen else max(usual, accepted)
             screened = frozen or flips < sieve.busiest
             if clock.table < 0 and screened:
-                margins, ahead = tools.margins[tools.present[0]], min(position + 1, end) - first
-                prepare(sieve, margins, tools.grid, walker.energy[0], flips, attempts.sites[ahead])
+                margins = tools.margins[tools.present[0]]
+                ahead = int(attempts.sites[min(position + 1, end) - first])
+                prepare(sieve, margins, tools.grid, walker.energy[0], flips, ahead)
                 if frozen:
                     start_skipping(tools, walker)
                     work += n

@@ -82,7 +82,7 @@ def sifter(
     def prepare(
         sieve: Sieve, margins: Any, grid: float, energy: float, flips: float, ahead: int
     ) -> None:
-        """Bring the screen up to date. With no `flips`, its bounds depend on the weights alone."""
+        """Bring the screen up to date. At 0 `flips`, its bounds depend on the weights alone."""
         status = sieve.status
         if status.refreshed != status.epoch:
             status.offset = refresh(sieve.screen, margins, grid, energy, ahead)

@@ -4,7 +4,7 @@ from scipy import stats
 
 from glmsim.compiled import random
 from glmsim.compiled.jit import kernel
-from glmsim.samplers.pieces import truncated_normal
+from glmsim.samplers.pieces import Pieces, draw_from_pieces, normal_above
 
 
 def draw(function, size, *arguments):
@@ -28,11 +28,32 @@ def test_uniform_is_numpys_to_the_bit():
     ("function", "arguments", "law"),
     [
         (random.normal, (), stats.norm()),
-        (truncated_normal, (-0.5, 1.5), stats.truncnorm(-0.5, 1.5)),
-        (truncated_normal, (-3.0, 0.5), stats.truncnorm(-3, 0.5)),
-        (truncated_normal, (-1.5, -0.3), stats.truncnorm(-1.5, -0.3)),
-        (truncated_normal, (30.0, np.inf), stats.truncnorm(30, np.inf)),
+        (normal_above, (-0.5,), stats.truncnorm(-0.5, np.inf)),
+        (normal_above, (30.0,), stats.truncnorm(30, np.inf)),
     ],
 )
 def test_variates_follow_their_law(function, arguments, law):
     assert stats.kstest(draw(function, 50_000, *arguments), law.cdf).pvalue > 0.01
+
+
+@kernel
+def fill_from_pieces(pieces, state, out):
+    for k in range(out.size):
+        out[k] = draw_from_pieces(pieces, pieces.a.size, -np.inf, state)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "slope", "law"),
+    [
+        (-0.5, 1.5, 0, stats.truncnorm(-0.5, 1.5)),
+        (-3.0, 0.5, 0, stats.truncnorm(-3, 0.5)),
+        (-1.5, -0.3, 0, stats.truncnorm(-1.5, -0.3)),
+        (0.0, 1.0, -1e12, stats.expon(scale=1e-12)),
+    ],
+)
+def test_a_piece_gives_a_truncated_normal(low, high, slope, law):
+    edges, heights = np.array([-np.inf, low, high, np.inf]), np.array([-1e3, 0, -1e3])
+    pieces = Pieces(edges, np.ones(3), np.array([0.0, slope, 0]), heights, np.empty(3))
+    out = np.empty(50_000)
+    fill_from_pieces(pieces, random.stream(np.random.SFC64(3)), out)
+    assert stats.kstest(out, law.cdf).pvalue > 0.01

@@ -49,9 +49,10 @@ class Screen(NamedTuple):
     1 for a weight of −1 and otherwise 0. Both may prefetch for the site `ahead`. ``tighten(data,
     site, negative)`` is at least 0, and is called only if the other two leave the attempt open.
 
-    ``survey(data, weights, budget)`` may follow a refresh. It returns False if it would cost more
-    than the share `budget` of calling `bound` for every site. Otherwise ``glance(data, site,
-    weight)`` is then a looser bound by itself, which reads no column.
+    ``survey(data, mirror, budget)`` may follow a refresh, with a byte of 255 in `mirror` for each
+    weight of −1. It returns False if it would cost more than the share `budget` of calling `bound`
+    for every site. Otherwise ``glance(data, site, negative)`` is then a looser bound by itself,
+    which reads no column.
     """
 
     data: Callable[[], Any]  # makes `data`, with scratch space of its own
