@@ -266,6 +266,21 @@ def plots():
         report(f"plot.{name}", ours, "plain figure", plain)
 
 
+def large_files():
+    algorithms = {"gamp": gs.GAMP(20), "metropolis": gs.Metropolis(10, 0.1, chains=2)}
+    for n in (700, 3000, 20_000):
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder) / "large.h5"
+            gs.Campaign(PERCEPTRON, algorithms, n=n, alpha=0.3, instances=3).run(path)
+            results, read = gs.load(path), fastest(read_all, path)
+            for name, call in [
+                ("load", partial(gs.load, path)),
+                ("summary", partial(gs.diagnostics.summary, results)),
+                ("plot.overlap_vs_time", partial(drawn, partial(gs.plot.overlap_vs_time, results))),
+            ]:
+                report(f"{name} N={n}", fastest(call), "h5py read", read)
+
+
 def commands():
     path, imports = campaign_file(), python("-c", "import numba, xarray, h5py")
     with tempfile.TemporaryDirectory() as folder:
@@ -287,7 +302,7 @@ def startup():
 
 SECTIONS = [
     gamp_models, gamp_sizes, mean_field, prediction, floors, instances, large, theory, diagnostics,
-    plots, commands, startup,
+    plots, large_files, commands, startup,
 ]  # fmt: skip
 
 if __name__ == "__main__":
