@@ -221,3 +221,15 @@ def test_a_cold_chain_is_the_same_however_it_is_sliced(kind, monkeypatch):
     assert slices > 30
     assert engine.clocks(state)["tables"] > 10
     assert sampler.finish(instance, state).identical(whole)
+
+
+def test_skipping_by_surveys_flips_as_often_as_trying_every_attempt(monkeypatch):
+    # Instances small enough to enumerate are never surveyed.
+    instance, flips = make_instance("gaussian", 301, 450, seed=1), []
+    start = gs.Metropolis(300, 0.06).run(instance, seed=0)
+    sampler = gs.Metropolis(50, 0.08, chains=2000, start=start, record=50, samples=0)
+    for seed, patience in enumerate([0.2, math.inf]):
+        monkeypatch.setattr(skipping, "PATIENCE", patience)
+        flips.append(sampler.run(instance, seed).acceptance.values[:, -1])
+    error = math.sqrt(sum(values.var() / values.size for values in flips))
+    assert abs(flips[0].mean() - flips[1].mean()) < 3 * error < 0.1 * flips[1].mean()

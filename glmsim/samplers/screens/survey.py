@@ -21,7 +21,7 @@ from ..chain import Integers, copy, per_instance
 from .base import Bytes, Words, constant_rows
 from .copy import byte_copy
 
-_REACH = 0.8  # in deviations of c; the excesses from beyond it are a fifth of all
+_REACH = 0.8  # in deviations of c; the excesses from beyond it are a quarter of all
 _LARGEST = 2**28  # bytes; a larger matrix is not worth a second copy
 _HEADROOM = 2**15
 
