@@ -2,7 +2,7 @@
 
 import itertools
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 from ..description import Description
@@ -61,7 +61,7 @@ class Workload:
         """The number of runs."""
         return self.instance_count * len(self._variants)
 
-    def conflicts(self, earlier: Plan, work: Work) -> list[str]:
+    def conflicts(self, earlier: Plan, work: Work, failed: Collection[Run] = ()) -> list[str]:
         """Every reason why work that was done under an earlier plan cannot be part of this one."""
         if found := self.plan.conflicts(earlier, work):
             return found
