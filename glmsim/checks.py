@@ -3,14 +3,15 @@
 import functools
 import math
 import numbers
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import psutil
 from numpy.typing import NDArray
 
-Seed = int | np.random.SeedSequence | None
+Seed = int | np.random.SeedSequence | np.random.Generator | np.random.BitGenerator | None
 
 _MASK_SIZE = 2**18  # entries checked at a time, so that the mask stays in the cache
 
@@ -109,20 +110,27 @@ def finite(name: str, values: NDArray[Any]) -> NDArray[Any]:
 
 
 def seed(value: object, purpose: str = "") -> np.random.SeedSequence:
-    """Return a seed sequence that is safe to spawn from: the caller's own is not advanced.
+    """Return a seed sequence that is safe to spawn from.
+
+    The caller's own sequence is not advanced, so it gives the same run each time. A generator is
+    advanced, as by any other draw from it.
 
     Each `purpose` gets unrelated numbers from the same seed. Without that, a chain given the seed
     of its instance would draw the teacher as its start.
     """
     if isinstance(value, np.random.SeedSequence):
         entropy, key = value.entropy, value.spawn_key
+    elif isinstance(value, np.random.Generator | np.random.BitGenerator):
+        entropy, key = int.from_bytes(np.random.default_rng(value).bytes(16), "little"), ()
+    elif isinstance(value, np.random.RandomState):
+        entropy, key = int.from_bytes(value.bytes(16), "little"), ()
     else:
         entropy, key = None if value is None else count("seed", value, at_least=0), ()
     return np.random.SeedSequence(entropy, spawn_key=(*key, *purpose.encode()))
 
 
 def fits_in_memory(what: str, size: float) -> None:
-    """Refuse `what` if its `size` in bytes exceeds the memory of the machine."""
+    """Refuse `what` if its `size` in bytes exceeds the memory of the machine, or of the job."""
     total = _total_memory()
     if size > total:
         raise MemoryError(
@@ -130,9 +138,44 @@ def fits_in_memory(what: str, size: float) -> None:
         )
 
 
+def available_memory(root: Path = Path("/")) -> int:
+    """Return the free memory in bytes, within the limits that Slurm or a container sets."""
+    own = psutil.Process().memory_info().rss
+    free = [limit - max(own, _memory_in_use(folder)) for folder, limit in _cgroup_limits(root)]
+    return max(0, int(min([psutil.virtual_memory().available, *free])))
+
+
 @functools.cache
-def _total_memory() -> int:
-    return int(psutil.virtual_memory().total)
+def _total_memory(root: Path = Path("/")) -> int:
+    return int(min([psutil.virtual_memory().total, *dict(_cgroup_limits(root)).values()]))
+
+
+def _cgroup_limits(root: Path) -> Iterator[tuple[Path, int]]:
+    """Yield the folder and the limit of each cgroup, version 1 or 2, that bounds this process."""
+    for line in _system_file(root / "proc/self/cgroup").splitlines():
+        _, controllers, path = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        mount = root / "sys/fs/cgroup" / controllers
+        name = "memory.limit_in_bytes" if controllers else "memory.max"
+        group = Path(path.lstrip("/"))
+        for level in (group, *group.parents):
+            if (limit := _system_file(mount / level / name).strip()).isdigit():
+                yield mount / level, int(limit)
+
+
+def _memory_in_use(cgroup: Path) -> int:
+    """Return what all processes of a cgroup hold. Cached files give way, so they do not count."""
+    rows = map(str.split, _system_file(cgroup / "memory.stat").splitlines())
+    return sum(int(row[1]) for row in rows if row[0] in ("anon", "total_rss"))
+
+
+def _system_file(path: Path) -> str:
+    """Return the text of a file, or none where the system does not have it or hides it."""
+    try:
+        return path.read_text()
+    except OSError:
+        return ""
 
 
 def _scalar(value: Any) -> Any:
