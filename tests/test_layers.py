@@ -6,8 +6,8 @@ from pathlib import Path
 import glmsim
 
 ORDER = [
-    "checks", "description", "compiled", "model", "theory", "trajectory", "inference", "samplers",
-    "campaign", "diagnostics", "plot", "cli",
+    "checks", "description", "compiled", "model", "theory", "trajectory", "recovery", "inference",
+    "samplers", "campaign", "diagnostics", "plot", "cli",
 ]  # fmt: skip
 
 

@@ -22,6 +22,9 @@ Derived = TypeVar("Derived")
 # The death of a small weight must still cancel the rounding that larger steps left behind.
 _SPARSE_TIE = 1e-7
 
+#: In place of a time of recovery: not yet, and never, since the chain started there.
+SEARCHING, PLANTED = -1, -2
+
 #: The counters of one chain. A state stores them as a row of int64.
 CLOCK = np.dtype(
     [

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from ..compiled.jit import Formula, formula, kernel, specialised
 from ..compiled.random import Stream, uniform
-from ..model.matrix import dot
-from .chain import Floats, Integers, Problem, Walker, copy
+from ..recovery import Recovery, has_reached
+from .chain import SEARCHING, Floats, Integers, Problem, Walker, copy
 from .skipping import tables_hold
 
 
@@ -44,9 +44,7 @@ class Rules(NamedTuple):
     ladder: Floats  # the temperature of each rung, as a multiple of the schedule's
     coupling: float  # each pair of walkers has a factor exp(coupling · xᵃ·xᵇ)
     swapping: bool
-    teacher: Floats  # of unit length, or empty
-    target: float
-    symmetric: bool
+    recovery: Recovery
     halts: bool  # at recovery
     burn_in: int  # −1 if any power of two may turn out to be the burn-in
 
@@ -139,11 +137,8 @@ def _judge(chain: Chain, rules: Rules) -> int:
                 best = rung
     clock.answer = best
     walker: int = chain.occupant[best]
-    if clock.recovered < 0 and rules.teacher.size:
-        x = chain.weights[walker]
-        cosine = dot(x, rules.teacher) / math.sqrt(dot(x, x))
-        if (abs(cosine) if rules.symmetric else cosine) >= rules.target - 1e-12:
-            clock.recovered = clock.time
+    if clock.recovered == SEARCHING and has_reached(rules.recovery, chain.weights[walker]):
+        clock.recovered = clock.time
     return walker
 
 

@@ -13,7 +13,7 @@ from ..compiled.vectors import BIT_LANES, aligned_copy, padded
 from ..model import Instance, losses
 from ..trajectory import State
 from . import records
-from .chain import CLOCK, Floats, Integers, Moves, Problem
+from .chain import CLOCK, PLANTED, Floats, Integers, Moves, Problem
 from .driver import Chain, Rules, driver
 from .records import Log
 from .timetable import Timetable
@@ -42,10 +42,11 @@ class Engine:
     #: The temperature of each of the given sweeps, counted from 0, or one number for all.
     schedule: Callable[[Integers], Floats] | float
 
-    def begin(self, starts: Floats, seeds: list[np.random.SeedSequence]) -> State:
+    def begin(self, starts: Floats, seeds: list[np.random.SeedSequence], planted: Any) -> State:
         """Return the state of chains at `starts`, whose axes are (chain, walker, site)."""
         chains = [self._new_chain(*pair) for pair in zip(starts, seeds, strict=True)]
         state = {name: np.stack([chain[name] for chain in chains]) for name in chains[0]}
+        clocks(state)["recovered"][planted] = PLANTED
         state["kept"] = np.zeros(1, np.int64)  # stops already turned into records
         return state | _log_arrays(self.now(state).rows(slice(0)))
 

@@ -13,13 +13,14 @@ import xarray as xr
 from .. import checks
 from ..description import Description
 from ..model import Instance, Model, losses
-from ..trajectory import DEFAULT_TARGET, State, check_instance, trajectory
+from ..recovery import Recovery, checked_target
+from ..trajectory import State, check_instance, trajectory
 from . import engine, records, report
-from .chain import Floats, Integers, Moves
+from .chain import PLANTED, Floats, Integers, Moves
 from .conditionals import Draws, conditional_of
 from .driver import Rules
 from .flips import Flips
-from .starts import checked_start, starting_weights
+from .starts import checked_start, is_given, is_the_teacher, starting_weights
 from .timetable import Timetable
 from .walks import Walks
 
@@ -60,7 +61,8 @@ class Sampler(Description, ABC):
         How many vectors of weights to keep, from the second half of the run, for `predict`.
         A run that is still changing its temperature then keeps none.
     target
-        The cosine with the teacher from which it counts as found.
+        The cosine with the teacher from which it counts as found. The default suits the model,
+        and is 0.99 for the binary perceptron. A chain that starts there has not found it.
     stop_at_recovery
         Whether a chain halts there.
     """
@@ -76,7 +78,7 @@ class Sampler(Description, ABC):
     waiting_times: Sequence[int] | None = ()
     burn_in: int | None = None
     samples: int = 16
-    target: float = DEFAULT_TARGET
+    target: float | None = None
     stop_at_recovery: bool = False
 
     def _checked(self) -> dict[str, Any]:
@@ -96,7 +98,7 @@ class Sampler(Description, ABC):
                 )
             ),
             "samples": checks.count("samples", self.samples, at_least=0, at_most=10**5),
-            "target": checks.number("target", self.target, above=0, at_most=1),
+            "target": checked_target(self.target),
             "stop_at_recovery": checks.flag("stop_at_recovery", self.stop_at_recovery),
         }
         if self.loss is not None:
@@ -140,7 +142,10 @@ class Sampler(Description, ABC):
         )
         seeds = [chain.spawn(2) for chain in checks.seed(seed).spawn(self.chains)]
         starts = starting_weights(self.start, instance, [pair[0] for pair in seeds], walkers)
-        return self._engine(instance).begin(starts, [pair[1] for pair in seeds])
+        runner = self._engine(instance)
+        there = [is_given(self.start) and runner.rules.recovery.reached(x[0]) for x in starts]
+        planted = np.logical_or(there, is_the_teacher(self.start))
+        return runner.begin(starts, [pair[1] for pair in seeds], planted)
 
     def advance(self, instance: Instance, state: State, seconds: float) -> State:
         """Go on for about `seconds` of wall time. The arrays of `state` may be reused."""
@@ -162,9 +167,10 @@ class Sampler(Description, ABC):
         runner = self._engine(instance)
         variables, coords = report.variables(runner, state, self._walker_dimension)
         extra_variables, extra_coords = self._extras(state)
+        planted = {"planted": 1} if (engine.clocks(state)["recovered"] == PLANTED).all() else {}
         return trajectory(
             self, instance, "sweeps", variables | extra_variables, coords | extra_coords,
-            loss=runner.loss, burn_in=self._timetable.discarded,
+            loss=runner.loss, burn_in=self._timetable.discarded, **planted,
         )  # fmt: skip
 
     def continues(self, earlier: object) -> bool:
@@ -228,10 +234,8 @@ class Sampler(Description, ABC):
         model = instance.model
         loss = losses.resolve(self.loss, model.channel)
         schedule = self._schedule(instance, loss)
-        teacher = np.zeros(0) if instance.teacher is None else instance.teacher
-        direction = teacher / (np.sqrt(np.square(teacher).sum()) or 1.0)
         rules = Rules(
-            self._ladder, *self._interaction(), direction, self.target, model.symmetric,
+            self._ladder, *self._interaction(), Recovery.of(instance, self.target),
             self.stop_at_recovery, -1 if self.burn_in is None else self.burn_in,
         )  # fmt: skip
         moves = self._moves(instance, loss)

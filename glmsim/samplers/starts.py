@@ -12,11 +12,27 @@ from ..trajectory import Algorithm
 from .chain import Floats
 
 
+class _Found(tuple[Any, ...]):
+    """The last weights of an earlier run that found the teacher by itself."""
+
+
+def is_given(start: Any) -> bool:
+    """Return whether `start` is weights that no run is known to have found."""
+    return type(start) is tuple
+
+
+def is_the_teacher(start: Any) -> bool:
+    """Return whether `start` is the teacher, or an algorithm that starts there."""
+    return start == "teacher" or (hasattr(start, "start") and is_the_teacher(start.start))
+
+
 def checked_start(start: Any) -> Any:
     """Return `start` in a form that cannot change: weights become tuples, a row for each chain."""
     if isinstance(start, str):
         return checks.choice("start", start, ("prior", "teacher"))
+    kind = _Found if isinstance(start, _Found) else tuple
     if isinstance(start, xr.Dataset):
+        kind = _Found if np.isfinite(start.get("recovery_time", np.inf)).any() else tuple
         start = start["estimate"]
     elif isinstance(start, type):
         raise TypeError(f"start must be an algorithm such as {start.__name__}(), not its class")
@@ -24,7 +40,7 @@ def checked_start(start: Any) -> Any:
         return start
     rows = np.ndim(start) == 2 and np.shape(start)[1] > 1
     weights = checks.array("start", start, 2 if rows else 1).astype(np.float64)
-    return tuple(map(tuple, np.atleast_2d(weights).tolist()))
+    return kind(map(tuple, np.atleast_2d(weights).tolist()))
 
 
 def starting_weights(

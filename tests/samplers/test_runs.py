@@ -123,8 +123,12 @@ def test_a_halted_chain_holds_its_last_values():
 def test_a_symmetric_model_recovers_the_negative_of_its_teacher():
     instance = gs.Model(gs.priors.Binary(), gs.channels.Door()).sample(30, 2, seed=0)
     run = gs.Metropolis(3, 0.01, start=-instance.teacher).run(instance, seed=0)
-    assert run.recovery_time == 0
+    assert run.attrs["planted"]
     assert run.overlap[0, 0] == -1
+    near = np.where(np.arange(30) < 1, 1, -1) * instance.teacher
+    run = gs.Metropolis(20, 0.01, start=near).run(instance, seed=0)
+    assert 0 < run.recovery_time < 20
+    assert run.overlap[0, -1] == -1
 
 
 def test_starts():
