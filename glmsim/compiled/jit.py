@@ -8,6 +8,7 @@ file to itself, named by a digest of all that it depends on, so there is no inde
 import contextlib
 import functools
 import hashlib
+import pickle
 from collections.abc import Callable
 from contextvars import ContextVar
 from pathlib import Path
@@ -15,6 +16,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.serialize import dumps
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -24,6 +26,7 @@ _PACKAGE = Path(__file__).parents[1]
 # Compiled code never allocates, so it goes without Numba's reference counts, which would
 # otherwise cost two atomic operations for each array passed in an inner loop.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
+_SEAL_BYTES = 32
 _STRICT = {"contract"}
 _REORDERED = {"contract", "reassoc", "nsz"}
 
@@ -106,6 +109,10 @@ def _digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
 
 
+def _seal(code: bytes) -> bytes:
+    return hashlib.sha256(code).digest()
+
+
 @functools.cache
 def _folder_digest(folder: str) -> str:
     return _digest([path.read_bytes() for path in sorted((_PACKAGE / folder).rglob("*.py"))])
@@ -124,21 +131,26 @@ class _DigestCache(FunctionCache):  # type: ignore[misc]
         super().__init__(function)
         self._source = _source_digest(function.__module__)
 
-    def _file_name(self, signature: Any, codegen: Any) -> str:
+    def _path(self, signature: Any, codegen: Any) -> str:
         key = (self._source, numba.__version__, signature, codegen.magic_tuple())
-        return f"{self._impl.filename_base}.{_digest(key)}.nbc"
+        return str(Path(self.cache_path, f"{self._impl.filename_base}.{_digest(key)}.nbc"))
 
     def _load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            data = self._cache_file._load_data(self._file_name(signature, context.codegen()))
+            stored = Path(self._path(signature, context.codegen())).read_bytes()
         except OSError:
             return None
-        return self._impl.rebuild(context, data)
+        seal, code = stored[:_SEAL_BYTES], stored[_SEAL_BYTES:]
+        # Damaged machine code could crash, or compute something else.
+        return self._impl.rebuild(context, pickle.loads(code)) if seal == _seal(code) else None
 
     def _save_overload(self, signature: Any, result: Any) -> None:
         if self._impl.check_cachable(result):
             # A full disk costs the next process a compilation, not this one its run.
             with contextlib.suppress(OSError):
                 self._impl.locator.ensure_cache_path()
-                name = self._file_name(signature, result.codegen)
-                self._cache_file._save_data(name, self._impl.reduce(result))
+                code = dumps(self._impl.reduce(result))
+                with self._cache_file._open_for_write(
+                    self._path(signature, result.codegen)
+                ) as file:
+                    file.write(_seal(code) + code)

@@ -81,6 +81,17 @@ def test_an_edited_formula_is_compiled_again(installed):
     assert float(output(start(PRINT_THE_HINGE, cwd=installed))) == 6
 
 
+@pytest.mark.parametrize(
+    "damage", [lambda code: b"", lambda code: code[:500] + bytes(2000) + code[2500:]]
+)
+def test_a_damaged_entry_is_compiled_again(damage, tmp_path):
+    output(start(PRINT_THE_HINGE, NUMBA_CACHE_DIR=tmp_path))
+    [entry] = tmp_path.rglob("*.nbc")
+    entry.write_bytes(damaged := damage(entry.read_bytes()))
+    assert float(output(start(PRINT_THE_HINGE, NUMBA_CACHE_DIR=tmp_path))) == 3
+    assert entry.read_bytes() != damaged
+
+
 @pytest.mark.parametrize("home_is_writable", [True, False])
 def test_an_install_that_cannot_be_written_to(installed, home_is_writable):
     # A file where the cache folder would go stops root too, which permissions do not.
