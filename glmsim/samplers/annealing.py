@@ -12,9 +12,7 @@ from ..model.channels import SignChannel
 from .chain import Floats, Integers
 from .sampler import Sampler
 from .scales import size_of_z, spread_of_loss
-
-# Stands for T = 0, so that a move which leaves the energy alone still heeds the prior and the rule.
-_COLDEST = 1e-100
+from .temperatures import checked_temperature, checked_temperatures
 
 # First and last temperatures where z is of size 1. The perceptron's bracket the narrow range in
 # which it finds its teacher. Continuous weights do not freeze, and go on to almost no noise.
@@ -58,13 +56,12 @@ class Annealing(Sampler):
         elif callable(self.schedule):
             _call_schedule(self.schedule, np.linspace(0, 1, min(clean["sweeps"], 101)))
         else:
-            stages = checks.array("schedule", self.schedule, 1).astype(np.float64)
-            checks.number("each temperature in schedule", stages.min(), at_least=0)
-            if stages.size > clean["sweeps"]:
+            stages = checked_temperatures("schedule", self.schedule)
+            if len(stages) > clean["sweeps"]:
                 raise ValueError(
-                    f"schedule has {stages.size} temperatures, but sweeps={clean['sweeps']}"
+                    f"schedule has {len(stages)} temperatures, but sweeps={clean['sweeps']}"
                 )
-            clean["schedule"] = tuple(stages.tolist())
+            clean["schedule"] = stages
         for name in ("initial_temperature", "final_temperature"):
             if (value := getattr(self, name)) is None:
                 continue
@@ -118,13 +115,11 @@ class Annealing(Sampler):
                 values = _call_schedule(schedule, done)
             else:
                 values = stages[sweeps * stages.size // self.sweeps]
-            return np.maximum(values, _COLDEST)
+            return values
 
         return temperatures
 
 
 def _call_schedule(schedule: Callable[[float], float], done: Floats) -> Floats:
-    values = [
-        checks.number(f"schedule({x:g})", schedule(x), at_least=0) for x in done.ravel().tolist()
-    ]
+    values = [checked_temperature(f"schedule({x:g})", schedule(x)) for x in done.ravel().tolist()]
     return np.reshape(values, done.shape)

@@ -16,6 +16,7 @@ from . import records
 from .chain import CLOCK, PLANTED, Floats, Integers, Moves, Problem
 from .driver import Chain, Rules, driver
 from .records import Log
+from .temperatures import for_kernels
 from .timetable import Timetable
 
 _BURST = 2**27  # matrix entries read in one call of the kernel, which Ctrl-C has to wait for
@@ -150,7 +151,9 @@ class Engine:
         while self._behind(clock, stops, end):
             now = int(clock["time"])
             until = end if steady else min(end, now + _SCHEDULE_CHUNK)
-            coming = self.temperatures(now + np.arange(1 if steady else max(until - now, 1)))
+            coming = for_kernels(
+                self.temperatures(now + np.arange(1 if steady else max(until - now, 1)))
+            )
             drive(problem, tools, chain, self.rules, coming, stops, until, budget)
             if time.monotonic() >= deadline:
                 return

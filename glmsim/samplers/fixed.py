@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from .. import checks
 from ..model import Instance, Model, losses
 from .sampler import Sampler
+from .temperatures import checked_temperature
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class _AtOneTemperature(Sampler):
     def _checked(self) -> dict[str, Any]:
         clean = super()._checked()
         if self.temperature is not None:
-            clean["temperature"] = checks.number("temperature", self.temperature, above=0)
+            clean["temperature"] = checked_temperature("temperature", self.temperature)
         return clean
 
     def check(self, model: Model) -> None:
@@ -28,7 +28,7 @@ class _AtOneTemperature(Sampler):
         super().check(model)
 
     def _schedule(self, instance: Instance, loss: str) -> float:
-        return self.temperature or 1.0
+        return 1.0 if self.temperature is None else self.temperature
 
     @property
     def _bayesian(self) -> bool:
@@ -44,7 +44,8 @@ class Metropolis(_AtOneTemperature):
     sweeps
         The length of a run. A sweep is N attempted moves.
     temperature
-        T. With the likelihood it defaults to 1, which gives the Bayes posterior.
+        T, from 0 (a quench) to infinity. With the likelihood it defaults to 1, which gives the
+        Bayes posterior.
 
     For the other parameters, see `Sampler`.
     """

@@ -53,6 +53,8 @@ def annealed_free_entropy(
     loss = losses.resolve(loss, instance.model.channel)
     if temperature is None and loss != "likelihood":
         raise ValueError(f"annealed_free_entropy needs a temperature with loss={loss!r}")
+    if temperature is not None:
+        checks.number("temperature", temperature, above=0)
     final = Metropolis(
         sweeps, temperature, loss=loss, chains=checks.count("chains", chains, at_least=2)
     )

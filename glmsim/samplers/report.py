@@ -9,10 +9,11 @@ from ..trajectory import State
 from . import records
 from .chain import Floats
 from .engine import Engine, clocks, halted
+from .temperatures import for_kernels
 
 
 def variables(
-    engine: Engine, state: State, walker_dimension: str | None
+    engine: Engine, state: State, walker_dimension: str | None, coldest_rung: float
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the variables and the coordinates for a finished state."""
     instance, timetable, clock = engine.instance, engine.timetable, clocks(state)
@@ -25,7 +26,7 @@ def variables(
         # Not int8, in which a user's own dot product would overflow.
         seen["snapshots"] = seen["snapshots"].astype(np.float32)
     estimate = now.answers()[:, 0].astype(np.float64)
-    temperature = engine.rules.ladder[0] * engine.temperatures(np.maximum(elapsed - 1, 0))
+    temperature = coldest_rung * engine.temperatures(np.maximum(elapsed - 1, 0))
     found: dict[str, Any] = {"cost": ("time", time * engine.rules.ladder.size)}
     coords: dict[str, Any] = {"chain": np.arange(len(clock)), "time": time}
 
@@ -77,7 +78,7 @@ def _averages(engine: Engine, state: State, estimate: Floats, stopped: Any) -> d
     """
     timetable, totals = engine.timetable, state["totals"]
     later = np.linspace(timetable.discarded, timetable.sweeps - 1, 101).astype(np.int64)
-    if np.ptp(engine.temperatures(later) / engine.temperatures(later[-1:])) > 1e-9:
+    if np.ptp(np.log(for_kernels(engine.temperatures(later)))) > 1e-9:
         return {"posterior_mean": (("chain", "site"), estimate)}
     before = totals[:, 2 if timetable.burn_in is None else 1]
     mean = (totals[:, 0] - before) / (timetable.sweeps - timetable.discarded)

@@ -21,11 +21,11 @@ from .conditionals import Draws, conditional_of
 from .driver import Rules
 from .flips import Flips
 from .starts import checked_start, is_given, is_the_teacher, starting_weights
+from .temperatures import for_kernels
 from .timetable import Timetable
 from .walks import Walks
 
 MOST_SWEEPS = 10**13
-_TUNING = 128  # sweeps, unless a burn-in is given
 _shared_timetable = lru_cache(maxsize=8)(Timetable)
 
 
@@ -165,7 +165,7 @@ class Sampler(Description, ABC):
         if not self.finished(state):
             raise ValueError("state has sweeps left; advance it until finished(state) is true")
         runner = self._engine(instance)
-        variables, coords = report.variables(runner, state, self._walker_dimension)
+        variables, coords = report.variables(runner, state, self._walker_dimension, self._ladder[0])
         extra_variables, extra_coords = self._extras(state)
         planted = {"planted": 1} if (engine.clocks(state)["recovered"] == PLANTED).all() else {}
         return trajectory(
@@ -235,7 +235,7 @@ class Sampler(Description, ABC):
         loss = losses.resolve(self.loss, model.channel)
         schedule = self._schedule(instance, loss)
         rules = Rules(
-            self._ladder, *self._interaction(), Recovery.of(instance, self.target),
+            for_kernels(self._ladder), *self._interaction(), Recovery.of(instance, self.target),
             self.stop_at_recovery, -1 if self.burn_in is None else self.burn_in,
         )  # fmt: skip
         moves = self._moves(instance, loss)
@@ -257,5 +257,4 @@ class Sampler(Description, ABC):
             )
         if self._gibbs and (conditional := conditional_of(instance.model, loss, self._bayesian)):
             return Draws(instance, loss, conditional, sequential=sequential)
-        tuning = _TUNING if self.burn_in is None else self.burn_in
-        return Walks(instance, loss, sequential=sequential, tuning=tuning)
+        return Walks(instance, loss, sequential=sequential, burn_in=self.burn_in)

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import checks
 from ..model import Instance
 from ..trajectory import State
 from .chain import Floats
 from .engine import clocks
 from .sampler import Sampler
+from .temperatures import checked_temperatures
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class ParallelTempering(Sampler):
     sweeps
         Sweeps of each rung, so a run costs that many times more.
     temperatures
-        Two or more, in any order.
+        Two or more, in any order, from 0 to infinity.
 
     For the other parameters, see `Sampler`.
     """
@@ -35,9 +35,8 @@ class ParallelTempering(Sampler):
     temperatures: Sequence[float]
 
     def _checked(self) -> dict[str, Any]:
-        ladder = np.sort(checks.array("temperatures", self.temperatures, 1).astype(np.float64))
-        checks.number("each of temperatures", ladder[0], above=0)
-        if ladder.size < 2 or (np.diff(ladder) == 0).any():
+        ladder = np.sort(checked_temperatures("temperatures", self.temperatures))
+        if np.unique(ladder).size < max(2, ladder.size):
             raise ValueError(
                 f"temperatures must be two or more distinct values, not {ladder.tolist()}"
             )

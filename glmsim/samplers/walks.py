@@ -3,6 +3,9 @@
 A proposal is either one of the atoms, or a uniform step from the present value. Between an atom
 and the density these are the death and the birth of a sparse weight. Most steps have the width
 of the weight's conditional; a few are as broad as the prior, so as to cross between modes.
+
+The widths are tuned at first and then frozen, which makes the chain exact. A chain that starts far
+out in a vague prior is recognised by its falling energy, and tunes until it has arrived.
 """
 
 import math
@@ -17,14 +20,19 @@ from ..model import Instance, losses
 from ..trajectory import State
 from .acceptance import accepts
 from .chain import Floats, Problem, Walker, copy, mover_for, pick_site
+from .scales import spread_of_loss
 
 # About the best half-width, in deviations, and acceptance for a walk on one Gaussian variable.
 _WIDTH, _ACCEPTANCE = 3.5, 0.44
 _BROAD = 3.0
+_TUNING = 128  # sweeps since the energy last fell, unless a burn-in is given
+_WILD = 50.0  # in units of T: the cost of a step of ten deviations
+_PLUNGE = 6.0  # at equilibrium, under e⁻⁶ of the attempts lower the cost by so much
 
 
 class WalkTools(NamedTuple):
     widths: Floats  # (rung, site): tuned multiples of the guessed conditional deviation
+    falls: Floats  # (rung, 2): when the energy last fell by more than it fluctuates, and to what
     spare: Floats  # scratch: the margins of a proposal
     deviations: Floats  # scratch, (site,): those guesses
     stiffness: Floats  # (site,): the guessed curvature of the energy
@@ -34,14 +42,17 @@ class WalkTools(NamedTuple):
     atom_share: float
     broad_share: float
     reach: float  # about how far the prior's values lie from each other
-    tuning: int  # sweeps
+    coldest: float  # the widths are guessed for at least this temperature
+    burn_in: int  # or −1
     sequential: bool
 
 
 class Walks:
-    """Random-walk, birth and death moves, whose widths adapt in the first `tuning` sweeps."""
+    """Random-walk, birth and death moves, whose widths adapt during the `burn_in`."""
 
-    def __init__(self, instance: Instance, loss: str, *, sequential: bool, tuning: int) -> None:
+    def __init__(
+        self, instance: Instance, loss: str, *, sequential: bool, burn_in: int | None
+    ) -> None:
         prior = instance.model.prior
         density = _no_density if prior.discrete else prior.compiled("log_density")
         self.sweep = _walk_sweep(mover_for(instance, loss).energy_after, density)
@@ -57,16 +68,20 @@ class Walks:
             atom_share,
             0.4 if prior.atoms else 0.05,
             math.sqrt(spread + prior.moments[1]),
-            tuning,
+            1e-12 * spread_of_loss(instance, loss),
+            -1 if burn_in is None else burn_in,
             sequential,
         )
 
     def initial(self, walkers: int) -> State:
-        return {"widths": np.full((walkers, self._n), _WIDTH)}
+        return {
+            "widths": np.full((walkers, self._n), _WIDTH),
+            "falls": np.tile([0, np.inf], (walkers, 1)),
+        }
 
     def tools(self, chain: State) -> WalkTools:
         spare = aligned_zeros(chain["margins"].shape[1:], np.float64)
-        return WalkTools(chain["widths"], spare, np.zeros(self._n), *self._settings)
+        return WalkTools(chain["widths"], chain["falls"], spare, np.zeros(self._n), *self._settings)
 
 
 def _curvature(instance: Instance, loss: str) -> float:
@@ -102,10 +117,10 @@ def _walk_sweep(energy_after: Formula, log_density: Formula) -> Formula:
     ) -> tuple[int, int]:
         x, stream, widths = walker.weights, walker.stream, tools.widths[walker.rung]
         margins, spare, energy = walker.margins, tools.spare, walker.energy[0]
-        prior, time, accepted = private(tools.prior), walker.clock.time, 0
-        gain = 2 / math.sqrt(4 + time) if time < tools.tuning else 0.0
+        prior, accepted = private(tools.prior), 0
+        gain = _tuning_gain(tools, walker, temperature)
         for site in range(x.size):
-            precision = 1 / tools.reach**2 + tools.stiffness[site] / temperature
+            precision = 1 / tools.reach**2 + tools.stiffness[site] / max(temperature, tools.coldest)
             tools.deviations[site] = 1 / precision**0.5
         ahead = pick_site(0, x.size, tools.sequential, stream)
         for attempt in range(x.size):
@@ -128,17 +143,32 @@ def _walk_sweep(energy_after: Formula, log_density: Formula) -> Formula:
             if accept:
                 proposed = energy_after(problem, site, new - old, margins, spare, walker.unpacked)
                 accept = accepts(False, uniform(stream), temperature, proposed - energy, extra)
+            # Most births fail at any width, so only a wild one says that the width is too large.
+            if gain and narrow and (not from_atom or proposed - energy > _WILD * temperature):
+                # On a slope half of all steps are accepted, however short they are.
+                plunged = accept and (energy - proposed) / temperature - extra > _PLUNGE
+                widths[site] *= math.exp(gain * (accept + plunged - _ACCEPTANCE))
             if accept:
                 margins, spare = spare, margins
                 x[site], energy, accepted = new, proposed, accepted + 1
-            if gain and narrow and not from_atom:
-                widths[site] *= math.exp(gain * (accept - _ACCEPTANCE))
         if accepted % 2:
             copy(margins, spare)
         walker.energy[0] = energy
         return accepted, x.size
 
     return sweep
+
+
+@formula
+def _tuning_gain(tools: WalkTools, walker: Walker, temperature: float) -> float:
+    """Return how strongly this sweep adapts the widths: 0 once the tuning is over."""
+    fall, time = tools.falls[walker.rung], walker.clock.time
+    if time >= (fall[0] + _TUNING if tools.burn_in < 0 else tools.burn_in):
+        return 0.0
+    # At equilibrium the energy fluctuates by about T √(N/2).
+    if walker.energy[0] < fall[1] - temperature * (_PLUNGE + 3 * math.sqrt(walker.weights.size)):
+        fall[0], fall[1] = time, walker.energy[0]
+    return 2 / math.sqrt(4 + time - fall[0])
 
 
 @formula

@@ -176,3 +176,23 @@ def test_ties_are_exact_in_decimal_fractions():
     np.testing.assert_allclose(6 * run.energy, energies(exact, "step", run.snapshots.values))
     mean = boltzmann(exact, "step", 1.0) @ all_states(6)
     np.testing.assert_allclose(gs.exact_posterior(tenths, "step", 1.0).mean, mean, atol=1e-12)
+
+
+def test_an_infinitely_hot_rung_samples_the_prior():
+    instance = gs.Model(gs.priors.Binary(0.6), gs.channels.Sign()).sample(6, 1.6, seed=3)
+    run = gs.ParallelTempering(temperatures=[0, 0.7, np.inf], **LONG).run(instance, seed=0)
+    cold, warm, hot = run.snapshots_by_rung.values[0, :, 1000:]
+    assert (energies(instance, "hinge", cold) == 0).all()
+    assert_samples(warm, instance, "hinge", 0.7)
+    assert total_variation(histogram(hot), boltzmann(instance, "hinge", np.inf)) < 0.025
+    assert run.rung_temperature.values.tolist() == [0, 0.7, np.inf]
+
+
+@pytest.mark.parametrize("sampler", [gs.Metropolis, gs.Gibbs])
+def test_a_quench_never_climbs_and_ends_in_a_local_minimum(sampler):
+    instance = PERCEPTRON.sample(101, 1.2, seed=0)
+    run = sampler(100, temperature=0, record=1).run(instance, seed=0)
+    neighbours = run.estimate.values[0] * (1 - 2 * np.eye(101))
+    assert np.diff(run.energy[0]).max() <= 0 < run.energy[0, -1]
+    assert energies(instance, "hinge", neighbours).min() >= 101 * run.energy[0, -1]
+    assert (run.current_temperature == 0).all()

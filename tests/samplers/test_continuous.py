@@ -1,5 +1,6 @@
 """Samplers of continuous and sparse weights against closed forms and quadrature."""
 
+import functools
 import itertools
 from dataclasses import dataclass
 
@@ -172,3 +173,24 @@ def test_gibbs_at_zero_temperature_never_climbs(variance, loss, least):
     run = gs.Annealing(200, rule="gibbs", loss=loss, schedule=[0], record=1).run(instance, seed=0)
     assert np.diff(run.energy[0]).max() < 1e-9 * run.energy[0, 0]
     assert run.energy[0, -1] < 0.1 * run.energy[0, 0]
+
+
+@pytest.mark.parametrize("variance", [1e6, 1e12])
+@pytest.mark.parametrize("prior", [priors.Gaussian, functools.partial(priors.GaussBernoulli, 0.5)])
+def test_a_chain_arrives_from_a_vague_prior_before_its_steps_are_frozen(prior, variance):
+    rng = np.random.default_rng(0)
+    F = rng.normal(size=(200, 6))
+    y = F @ [3, -2, 1, 8, -40, 2] + rng.normal(size=200) / 10
+    instance = gs.Instance(F, y, gs.Model(prior(variance=variance), channels.Linear(0.01)))
+    mean, std = np.linalg.lstsq(F, y)[0], np.sqrt(0.01 * np.linalg.inv(F.T @ F).diagonal())
+    run = gs.Metropolis(2000, chains=12).run(instance, seed=0)
+    np.testing.assert_allclose((run.posterior_mean - mean) / std, 0, atol=0.5)
+
+
+def test_continuous_weights_at_both_ends_of_the_temperature():
+    instance = gaussian_instance(4)
+    quench = gs.Metropolis(1000, temperature=0).run(instance, seed=0)
+    np.testing.assert_allclose(quench.estimate[0], closed_form(instance, 1e-12)[0], atol=1e-4)
+    for sampler in (gs.Metropolis, gs.Gibbs):
+        x = sampler(20_000, np.inf, record=1, snapshots=True).run(instance, seed=0).snapshots
+        np.testing.assert_allclose([x.mean(), x.var()], [0.3, 2.0], atol=0.06)

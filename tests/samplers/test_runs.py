@@ -166,9 +166,9 @@ def test_schedules(settings, expected):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: gs.Metropolis(10, -1), "temperature must be above 0"),
+        (lambda: gs.Metropolis(10, -1), "temperature must be at least 0"),
         (lambda: gs.Metropolis(10, np.nan), "temperature must be finite"),
-        (lambda: gs.Metropolis(10, gs.Scan([1, -1])), "temperature must be above 0"),
+        (lambda: gs.Metropolis(10, gs.Scan([1, -1])), "temperature must be at least 0"),
         (lambda: gs.Metropolis(10, gs.Scan([1, 2])).run(INSTANCE), "temperature is a Scan"),
         (lambda: gs.Metropolis(10).run(INSTANCE), "needs a temperature"),
         (lambda: gs.Metropolis(2.5, 1), "sweeps must be a whole number"),
