@@ -3,6 +3,7 @@
 import functools
 import math
 import numbers
+import reprlib
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -71,7 +72,7 @@ def array(name: str, value: object, ndim: int) -> NDArray[Any]:
     return finite(name, real_array(name, value, ndim))
 
 
-def real_array(name: str, value: object, ndim: int) -> NDArray[Any]:
+def real_array(name: str, value: Any, ndim: int) -> NDArray[Any]:
     """Return `value` as a non-empty array of real numbers with `ndim` axes.
 
     The result keeps a numeric dtype and may share memory with `value`. A single row or column
@@ -79,14 +80,15 @@ def real_array(name: str, value: object, ndim: int) -> NDArray[Any]:
     """
     if np.ma.is_masked(value):
         raise ValueError(f"{name} has masked entries; fill or drop them first")
+    if is_sparse(value):
+        fits_in_memory(f"{name} as a dense array", 8 * math.prod(value.shape))
+        value = value.toarray()
     try:
         result = np.asarray(value)
-        if result.dtype == object:
-            result = result.astype(np.float64)
     except (TypeError, ValueError) as error:
-        raise ValueError(
-            f"{name} must be a dense array of numbers, none missing: {error}"
-        ) from None
+        raise ValueError(f"{name} must be an array of numbers: {error}") from None
+    if result.dtype == object:
+        result = _floats(name, result)
     if result.dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold real numbers, not values of type {result.dtype}")
     if ndim == 1 and result.ndim == 2 and 1 in result.shape:
@@ -95,6 +97,11 @@ def real_array(name: str, value: object, ndim: int) -> NDArray[Any]:
         kind = "vector" if ndim == 1 else f"array with {ndim} axes"
         raise ValueError(f"{name} must be a non-empty {kind}, but has shape {result.shape}")
     return result
+
+
+def is_sparse(value: object) -> bool:
+    """Return whether `value` is one of SciPy's sparse matrices or arrays."""
+    return hasattr(type(value), "tocsr")
 
 
 def finite(name: str, values: NDArray[Any]) -> NDArray[Any]:
@@ -176,6 +183,21 @@ def _system_file(path: Path) -> str:
         return path.read_text()
     except OSError:
         return ""
+
+
+def _floats(name: str, objects: NDArray[Any]) -> NDArray[np.float64]:
+    """Convert an array of Python objects, or name the first that is not a number."""
+    try:
+        return objects.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        fault = f"{name} is not one: {error}"
+    for where, entry in np.ndenumerate(objects):
+        try:
+            float(entry)
+        except (TypeError, ValueError):
+            fault = f"{name}{list(where) or ''} is {reprlib.repr(entry)}"
+            break
+    raise ValueError(f"{name} must be an array of numbers, none missing, but {fault}")
 
 
 def _scalar(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """What all algorithms share: how they are called, and the form of what they return."""
 
 import functools
+import json
 from collections.abc import Mapping
 from typing import Any, Protocol, runtime_checkable
 
@@ -69,12 +70,20 @@ def trajectory(
     coords: Mapping[str, ArrayLike],
     **attrs: str | float,
 ) -> xr.Dataset:
-    """Label the results of a run, as `labelled` does, and say what made them."""
-    common = {
+    """Label the results of a run, as `labelled` does, and say what made them.
+
+    The names of the instance's columns and classes are kept too, for `predict`.
+    """
+    common: dict[str, Any] = {
         "algorithm": type(algorithm).__name__,
         "time_unit": time_unit,
         "symmetric": int(instance.model.symmetric),
     }
+    if instance.classes:
+        common["classes"] = json.dumps(instance.classes)
+    if instance.columns:
+        # Not a coordinate, along which a campaign would sort the weights of different instances.
+        variables = {**variables, "column": (("site",), instance.columns)}
     result = labelled(variables, coords)
     result.attrs = common | attrs
     return result

@@ -34,12 +34,12 @@ class Mixture(NamedTuple):
         known: Any = ~self.diagonals.any(axis=1, keepdims=True)
         linear = np.concatenate([self.centres, self.roots.reshape(-1, F.shape[1])], dtype=float)
         step = max(1, _BLOCK // len(linear))
-        for start in range(0, len(F), step):
+        for start in range(0, F.shape[0], step):
             block = slice(start, start + step)
             with np.errstate(invalid="ignore"):
                 sums, squares = _products(F[block], linear, self.diagonals + known)
             # Any bad entry shows in its row's sum, which spares F a reading of its own.
-            if not np.isfinite(squares).all():
+            if not (np.isfinite(squares).all() or checks.is_sparse(F)):
                 checks.finite("F", F)
             omega, V = sums[:count], squares
             if known.any():
@@ -94,9 +94,11 @@ def gaussians(run: xr.Dataset, means: Array, variances: Array) -> Mixture:
     return Mixture(means.reshape(-1, n), np.arange(count), diagonals, roots, signs)
 
 
-def _products(F: Array, linear: Array, diagonals: Array) -> tuple[Array, Array]:
+def _products(F: Any, linear: Array, diagonals: Array) -> tuple[Array, Array]:
     """Return `linear` Fᵀ and `diagonals` (F²)ᵀ in float64, reading F once in any memory order."""
     m, n = F.shape
+    if checks.is_sparse(F):
+        return (F @ linear.T).T, (F.power(2) @ diagonals.T).T
     if len(linear) > 1 or F.dtype not in (np.float32, np.float64) or not F.flags.forc:
         return _tiled_products(F, linear, diagonals)
     # For one Gaussian these are GAMP's own passes, over F or over its transpose.

@@ -1,7 +1,9 @@
 """Labels for new examples, and how often they are wrong."""
 
+import json
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -11,9 +13,10 @@ from .. import checks
 from ..compiled.jit import kernel
 from ..model import Instance, Model
 from ..model.channels import Channel
-from ..model.instance import clean_labels
+from ..model.data import Classes, Table, read_examples, read_labels, read_weights
 from ..model.intake import narrowest_form
 from ..model.matrix import Matrix
+from ..model.names import Names, column_order, listing
 from ..trajectory import check_instance, labelled
 from .beliefs import Beliefs, Response
 from .mixtures import Mixture, by_chain, gaussians, posterior
@@ -22,6 +25,7 @@ from .ties import is_whole, jumps, tie_shifts
 
 _BATCH = 2**19  # numbers in the beliefs that are evaluated together
 _TIE = 1e-12  # a label's mean this close to zero favours neither class
+_NUDGE = 1e-30
 
 
 def predict(model: Model, trajectory: xr.Dataset, F: ArrayLike) -> xr.Dataset:
@@ -37,21 +41,24 @@ def predict(model: Model, trajectory: xr.Dataset, F: ArrayLike) -> xr.Dataset:
     trajectory
         What ``run`` returned.
     F
-        One new example in each row, on the scale of the training matrix.
+        One new example in each row, on the scale of the training matrix. Named columns are
+        matched to those of the fit.
 
     Returns
     -------
     xarray.Dataset
         Over ``example``: ``label_mean`` and ``label_variance``; ``label``, which for two classes
-        is the likelier of ±1 and otherwise the mean; and for two classes the ``probability`` of +1.
+        is the likelier one and otherwise the mean; and for two classes the ``probability`` of +1.
+        Classes that had names come back by name, and others as ±1.
     """
     run = _one_run(model, trajectory)
-    examples = _new_examples(F, run)
+    examples = _new_examples(F, run).values
     shifts = _tie_shifts(model, examples)
     means, variances = _label_moments(model, examples, shifts, posterior(run), 1)[:, 0]
     variables = {"label_mean": means, "label_variance": variances, "label": means}
     if model.channel.binary:
-        variables |= {"label": np.where(means > -_TIE, 1.0, -1.0), "probability": (1 + means) / 2}
+        minus, plus = _fitted_classes(run) or (-1.0, 1.0)
+        variables |= {"label": np.where(means > -_TIE, plus, minus), "probability": (1 + means) / 2}
     return labelled({name: ("example", values) for name, values in variables.items()}, {})
 
 
@@ -64,8 +71,13 @@ def prediction_error(
     mean squared error. For ``GAMP(snapshots=True)`` it is given at every ``time``.
     """
     run = _one_run(model, trajectory)
-    examples = _new_examples(F, run)
-    labels = clean_labels("y", y, model.channel, len(examples))
+    (examples, rows, _), known = _new_examples(F, run), _fitted_classes(run)
+    labels, classes = read_labels(y, model.channel, examples.shape[0], rows, known)
+    if classes and not known:
+        raise ValueError(
+            f"y has the classes {listing(classes)}, but the trajectory does not say which is +1; "
+            "write y as ±1, 0/1 or boolean. A campaign's stored_trajectory keeps the names"
+        )
 
     shifts = _tie_shifts(model, examples)
     over_time = "variance_snapshots" in run and "time" in run.dims
@@ -90,40 +102,56 @@ def generalisation_error(
 ) -> float:
     """Return the error of `weights` on fresh examples labelled by the instance's teacher.
 
-    The examples have independent Gaussian features of variance 1/N, and the error is defined as in
-    `prediction_error`. `variance` is that of each weight, if known.
+    The instance must come from `Model.sample`, and the examples are drawn as its own were. The
+    error is defined as in `prediction_error`. `variance` is that of each weight, if known.
     """
     check_instance(instance)
-    mean = checks.array("weights", weights, 1).astype(np.float64)
+    mean = read_weights("weights", weights, instance.n, instance.columns)
     spread = checks.array("variance", np.ravel(variance), 1)
-    if mean.size != instance.n or spread.size not in (1, instance.n) or spread.min() < 0:
-        raise ValueError(f"weights must have {instance.n} entries, and variance none below zero")
+    if spread.size not in (1, instance.n) or spread.min() < 0:
+        raise ValueError(f"variance must have 1 or {instance.n} entries, and none below zero")
     fresh = FreshExamples(instance, checks.count("examples", examples), checks.seed(seed))
     return fresh.error(mean, spread)
 
 
 class FreshExamples:
-    """Gaussian examples labelled by the teacher, each reduced to the two numbers that matter.
+    """New examples from the distribution of a drawn instance, labelled by its teacher.
 
-    Any estimate sees an example only through its components along the teacher and along the rest
-    of the estimate, so no matrix is drawn.
+    An estimate sees a Gaussian example only through its components along the teacher and along the
+    rest of the estimate, so two numbers stand for each. Examples of ±1 are drawn in full, since
+    their sums are far from Gaussian when few weights matter, and can tie.
     """
 
     def __init__(self, instance: Instance, size: int, seed: np.random.SeedSequence) -> None:
-        if instance.teacher is None:
-            raise ValueError("fresh test examples need an instance with a teacher to label them")
+        if instance.teacher is None or not instance.drawn:
+            raise ValueError(
+                "fresh test examples need an instance that Model.sample drew with a teacher, as "
+                "nothing else tells how examples and labels are distributed; keep some of your "
+                "examples out of the fit, and pass these held-out examples to gs.prediction_error"
+            )
         checks.fits_in_memory(f"A test on {size} examples", 100 * size)
         rng, self._channel = np.random.default_rng(seed), instance.model.channel
-        length = np.sqrt(np.square(instance.teacher).mean())
-        self._direction = instance.teacher / (length or 1.0)
-        self._along, self._across = rng.standard_normal((2, size))
-        self._labels = self._channel.draw(rng, length * self._along)
+        self._signs: Matrix | None = None
+        if instance.matrix.packed:
+            self._signs = Matrix.rademacher(size, instance.n, seed.spawn(1)[0])
+            self._shifts = _whole_shifts(self._signs) if jumps(instance.model) else np.zeros(size)
+            z = self._signs.times(instance.teacher)
+        else:
+            length = np.sqrt(np.square(instance.teacher).mean())
+            self._direction = instance.teacher / (length or 1.0)
+            self._along, self._across = rng.standard_normal((2, size))
+            z = length * self._along
+        self._labels = self._channel.draw(rng, z)
 
     def error(self, mean: Array, variance: Array) -> float:
         """Return the error of the best prediction from these means and variances."""
-        along = (mean * self._direction).mean()
-        across = np.sqrt(np.square(mean - along * self._direction).mean())
-        z = along * self._along + across * self._across
+        if self._signs is not None:
+            # Weights with no variance need no continuity correction, only a side for z = 0.
+            z = self._signs.times(mean) + self._shifts * (1 if variance.any() else _NUDGE)
+        else:
+            along = (mean * self._direction).mean()
+            across = np.sqrt(np.square(mean - along * self._direction).mean())
+            z = along * self._along + across * self._across
         means, _ = self._channel.label_moments(z, np.full_like(z, variance.mean()))
         return _error(self._channel, self._labels, means)
 
@@ -159,19 +187,34 @@ def _one_run(model: Model, trajectory: xr.Dataset) -> xr.Dataset:
     return run
 
 
-def _new_examples(F: ArrayLike, run: xr.Dataset) -> Array:
-    """Return F as an array. Whatever first reads its entries checks that they are finite."""
-    examples = checks.real_array("F", np.atleast_2d(F) if np.ndim(F) == 1 else F, 2)
-    if examples.shape[1] != run.sizes["site"]:
+def _new_examples(F: ArrayLike, run: xr.Dataset) -> Table:
+    """Return F in the fit's order of columns. What first reads it checks that it is finite."""
+    values, rows, columns = read_examples(F, lone_example=True)
+    order = column_order("F", columns, "the fit", _fitted_columns(run))
+    if values.shape[1] != run.sizes["site"]:
         raise ValueError(
-            f"F has {examples.shape[1]} columns, but the trajectory has {run.sizes['site']} weights"
+            f"F has {values.shape[1]} columns, but the trajectory has {run.sizes['site']} weights"
         )
-    return examples
+    return Table(values if isinstance(order, slice) else values[:, order], rows)
+
+
+def _fitted_columns(run: xr.Dataset) -> Names | None:
+    """Return the names of the columns that `run` was fitted to, if they had any."""
+    if "column" not in run:
+        return None
+    names, *others = {tuple(map(str, row)) for row in by_chain(run, "column", "site")}
+    if others:
+        raise ValueError("trajectory joins runs on different columns; select one along 'chain'")
+    return names if any(names) else None  # a campaign pads a run that has none with empty text
+
+
+def _fitted_classes(run: xr.Dataset) -> Classes | None:
+    return tuple(json.loads(run.attrs["classes"])) if "classes" in run.attrs else None
 
 
 def _label_moments(model: Model, F: Array, shifts: Array, mixture: Mixture, times: int) -> Array:
     """Return the mean and the variance of each label, for each time's equal share of centres."""
-    moments = np.empty((2, times, len(F)))
+    moments = np.empty((2, times, F.shape[0]))
     for block, omega, V in mixture.preactivations(F):
         means, variances = model.channel.label_moments(omega + shifts[block], V)
         if len(omega) > times:
@@ -198,13 +241,18 @@ def _history(run: xr.Dataset) -> Iterator[tuple[Mixture, int]]:
         yield gaussians(run, means[batch], variances[batch]), len(means[batch])
 
 
-def _tie_shifts(model: Model, F: Array) -> Array:
+def _tie_shifts(model: Model, F: Any) -> Array:
     # One row rules out most matrices, and spares them a copy.
-    if jumps(model) and _may_be_whole(checks.finite("F", F[:1])):
-        new = Matrix.from_array(checks.finite("F", F))
+    sparse = checks.is_sparse(F)
+    if jumps(model) and _may_be_whole(checks.finite("F", F[:1].toarray() if sparse else F[:1])):
+        new = Matrix.from_array(F if sparse else checks.finite("F", F))
         if is_whole(new):
-            return tie_shifts(new, new.unscaled_times(np.ones(new.n)))
-    return np.zeros(len(F))
+            return _whole_shifts(new)
+    return np.zeros(F.shape[0])
+
+
+def _whole_shifts(matrix: Matrix) -> Array:
+    return tie_shifts(matrix, matrix.unscaled_times(np.ones(matrix.n)))
 
 
 def _may_be_whole(row: Array) -> bool:

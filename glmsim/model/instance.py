@@ -1,6 +1,6 @@
 """One inference problem: a matrix, its labels, and perhaps the teacher behind them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import checks
 from .channels import Channel
-from .matrix import Matrix
+from .data import Classes, Table, read_examples, read_labels, read_weights
+from .matrix import Legend, Matrix
+from .names import Names, column_names
 from .priors import Prior
 
 if TYPE_CHECKING:
@@ -24,13 +26,16 @@ class Instance:
     Parameters
     ----------
     F
-        One example in each of M rows. It is used as given, z = F x, and never rescaled.
+        One example in each of M rows. It is used as given, z = F x, and never rescaled. A
+        DataFrame keeps the names of its columns, and a sparse matrix is stored dense.
     y
-        M labels. Two classes may be written as ±1, as 0 and 1, or as booleans.
+        M labels. Two classes may be written as ±1, as 0 and 1, as booleans, or as two
+        names, of which the one that sorts last is +1. A Series is matched to F's rows by name.
     model
         The prior and the channel that the student assumes.
     teacher
-        The N true weights, if known. They serve only to score a run.
+        The N true weights, if known. They serve only to score a run, so the prior need not allow
+        them. A Series is matched to F's columns by name.
     """
 
     matrix: Matrix
@@ -48,15 +53,30 @@ class Instance:
         if not isinstance(getattr(model, "channel", None), Channel):
             raise TypeError(f"model must be a Model, not {type(model).__name__}")
         model.refuse_scans()
-        _check_same_rows(F, y)
-        given = F if isinstance(F, Matrix) else checks.array("F", F, 2)
-        m, n = (given.m, given.n) if isinstance(given, Matrix) else given.shape
-        vars(self).update(
-            y=clean_labels("y", y, model.channel, m),
-            teacher=None if teacher is None else clean_weights("teacher", teacher, model.prior, n),
-            matrix=given if isinstance(given, Matrix) else Matrix.from_array(given),
-            model=model,
-        )
+        if isinstance(F, Matrix):
+            table, (m, n), legend = Table(F), (F.m, F.n), F.legend
+        else:
+            table = read_examples(F)
+            (m, n), legend = table.values.shape, Legend(column_names(table.columns))
+            if not checks.is_sparse(table.values):
+                checks.finite("F", table.values)
+        labels, classes = read_labels(y, model.channel, m, table.rows)
+        x = None if teacher is None else read_weights("teacher", teacher, n, legend.columns)
+        matrix = F if isinstance(F, Matrix) else Matrix.from_array(table.values)
+        digest = _digest(labels, x)
+        if classes or digest != legend.digest:
+            matrix = replace(matrix, legend=Legend(legend.columns, classes, None, digest))
+        vars(self).update(matrix=matrix, y=labels, model=model, teacher=x)
+
+    @classmethod
+    def as_drawn(
+        cls, F: Matrix, y: ArrayLike, model: "Model", teacher: ArrayLike | None
+    ) -> "Instance":
+        """Return an instance that is marked as `drawn`. This is for `Model.sample`."""
+        instance = cls(F, y, model, teacher)
+        legend = instance.matrix.legend._replace(channel=model.channel)
+        vars(instance)["matrix"] = replace(F, legend=legend)
+        return instance
 
     def __repr__(self) -> str:
         return f"<Instance of {self.model!r}: n={self.n}, m={self.m}>"
@@ -84,6 +104,21 @@ class Instance:
         """Examples per weight."""
         return self.m / self.n
 
+    @property
+    def columns(self) -> Names | None:
+        """The names of F's columns as text, if it had any."""
+        return self.matrix.legend.columns
+
+    @property
+    def classes(self) -> Classes | None:
+        """The names of the classes −1 and +1, if y had any."""
+        return self.matrix.legend.classes if self.model.channel.binary else None
+
+    @property
+    def drawn(self) -> bool:
+        """Whether `Model.sample` drew these examples, and labelled them by this model's channel."""
+        return self.matrix.legend.channel == self.model.channel
+
     @cached_property
     def checksum(self) -> str:
         """Sixteen hexadecimal digits that change with the matrix, the labels or the teacher."""
@@ -94,42 +129,14 @@ class Instance:
         return digest.hexdigest()
 
 
-def clean_labels(name: str, labels: object, channel: Channel, m: int) -> NDArray[np.float64]:
-    """Return a read-only copy of `m` labels that `channel` can give, with two classes as ±1."""
-    y = checks.array(name, labels, 1).astype(np.float64)
-    if y.size != m:
-        raise ValueError(f"{name} has {y.size} labels, but F has {m} rows; each row is an example")
-    if channel.binary:
-        positive = y == 1
-        if (rest := y[~positive]).size and (rest[0] not in (-1, 0) or (rest != rest[0]).any()):
-            values = np.unique(y)
-            shown = ", ".join(f"{v:g}" for v in values[:5]) + ", …" * (values.size > 5)
-            raise ValueError(f"{name} must be ±1, 0/1 or boolean for {channel!r}, but has {shown}")
-        y = np.where(positive, 1.0, -1.0)
-    elif y.min() < channel.lowest_label:
-        raise ValueError(f"{name}[{y.argmin()}] is {y.min():g}, which {channel!r} cannot give")
-    y.flags.writeable = False
-    return y
-
-
 def clean_weights(name: str, weights: object, prior: Prior, n: int) -> NDArray[np.float64]:
     """Return a read-only copy of `n` weights that `prior` can give."""
-    x = checks.array(name, weights, 1).astype(np.float64)
-    if x.size != n:
-        raise ValueError(f"{name} has {x.size} weights, but F has {n} columns")
+    x = read_weights(name, weights, n)
     if prior.discrete and not (possible := np.equal.outer(list(prior.atoms), x).any(0)).all():
         site = possible.argmin()
         raise ValueError(f"{name}[{site}] is {x[site]:g}, which {prior!r} cannot give")
-    x.flags.writeable = False
     return x
 
 
-def _check_same_rows(F: Any, y: Any) -> None:
-    """Refuse pandas objects whose rows would pair differently by label and by position."""
-    if not (hasattr(F, "iloc") and hasattr(y, "iloc") and len(F) == len(y)):
-        return
-    if not F.index.equals(y.index) and F.index.isin(y.index).all():
-        raise ValueError(
-            "F and y have the same index in different orders; "
-            "pass y.loc[F.index] to pair them by index, or y.to_numpy() to pair by position"
-        )
+def _digest(y: NDArray[np.float64], teacher: NDArray[np.float64] | None) -> int:
+    return xxhash.xxh3_64_intdigest(y.tobytes() + (b"" if teacher is None else teacher.tobytes()))

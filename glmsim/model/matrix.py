@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numba import types
@@ -26,6 +26,21 @@ TIE = 1e-11
 _BLOCK = 2**20  # entries handled at a time, which bounds temporary arrays
 
 
+class Legend(NamedTuple):
+    """What is known of an instance beyond its numbers.
+
+    The matrix carries it, so that it survives when an instance is rebuilt from its parts: by
+    pickle, or by a campaign that scans the model. `classes` and `channel` hold only for the labels
+    and the teacher that have this `digest`.
+    """
+
+    columns: tuple[str, ...] | None = None
+    classes: tuple[Any, ...] | None = None
+    #: The channel through which `Model.sample` drew the labels.
+    channel: object = None
+    digest: int = 0
+
+
 @dataclass(frozen=True, eq=False)
 class Matrix:
     """F[μ, i] = scale · columns[i, μ], for μ below `m`.
@@ -40,12 +55,13 @@ class Matrix:
     scale: float = 1.0
     #: Whether the entries are known to be independent and centred, because they were drawn so.
     independent: bool = False
+    legend: Legend = field(default_factory=Legend)
 
     def __post_init__(self) -> None:
         self.columns.flags.writeable = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Matrix, (self.columns, self.m, self.scale, self.independent)
+        return Matrix, (self.columns, self.m, self.scale, self.independent, self.legend)
 
     @property
     def n(self) -> int:
@@ -133,12 +149,24 @@ class Matrix:
         return cls(columns, m, n**-0.5, independent=True)
 
     @classmethod
-    def from_array(cls, F: NDArray[Any]) -> Self:
+    def from_array(cls, F: Any) -> Self:
         """Copy a finite M × N array. The storage depends on its values, not its dtype or order."""
+        if checks.is_sparse(F):
+            return cls._from_sparse(F)
         form = narrowest_form(F)
         columns = _allocate(len(F), F.shape[1], form.dtype)
         copy_into(columns, F, form)
         return cls(columns, len(F), form.unit or 1.0)
+
+    @classmethod
+    def _from_sparse(cls, F: Any) -> Self:
+        """Store a CSR array as its dense form would be, with no dense temporary of the whole."""
+        m, n = F.shape
+        form = narrowest_form(np.append(F.data, [0.0] * (F.nnz < m * n))[None])
+        columns, by_column = _allocate(m, n, form.dtype), F.tocsc()
+        for block in _blocks(n, m):
+            copy_into(columns[block], by_column[:, block].toarray(), form)
+        return cls(columns, m, form.unit or 1.0)
 
 
 def column(columns: Columns, site: int, scratch: NDArray[np.float32]) -> NDArray[Any]:
@@ -220,7 +248,7 @@ def _on_grid(columns: Columns, density: np.float32) -> bool:
 
 def _allocate(m: int, n: int, dtype: type[np.generic]) -> Columns:
     width = padded(m, BIT_LANES) // 64 if dtype is np.uint64 else m
-    checks.fits_in_memory(f"A matrix of {m} × {n}", n * width * np.dtype(dtype).itemsize)
+    checks.fits_in_memory(f"A dense matrix of {m} × {n}", n * width * np.dtype(dtype).itemsize)
     return aligned_zeros((n, width), dtype)
 
 

@@ -58,7 +58,7 @@ class Model(Description):
         F, rng = draw_matrix(m, n, matrix_seed), np.random.default_rng(teacher_seed)
         teacher = self.prior.draw(rng, n)
         y = self.channel.draw(rng, F.times(teacher))
-        return Instance(F, y, self, teacher if self.channel.has_teacher else None)
+        return Instance.as_drawn(F, y, self, teacher if self.channel.has_teacher else None)
 
 
 def count_examples(n: int, alpha: float) -> int:

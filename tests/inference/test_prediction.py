@@ -1,8 +1,11 @@
 """Predictions and their errors, against closed forms, brute force and the theory."""
 
+import pickle
+
 import numpy as np
 import pytest
 import xarray as xr
+from scipy import sparse
 from scipy.special import ndtr
 from scipy.stats import foldnorm
 
@@ -124,6 +127,46 @@ def test_generalisation_error_is_the_angle_with_the_teacher():
     weights = 3 * instance.teacher * np.where(np.arange(100) < 25, -1, 1)
     error = gs.generalisation_error(instance, weights, examples=100_000, seed=0)
     assert error == pytest.approx(1 / 3, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("weights", "truth"), [([1, 1, 1, 1], 0), ([1, 1, 1, -1], 3 / 8), ([1, 0, 0, 0], 5 / 16)]
+)
+def test_fresh_examples_are_signs_where_the_instances_are(weights, truth):
+    # Counted over the 16 examples. Gaussian ones would give 1/3 for both wrong students.
+    instance = PERCEPTRON.sample(4, 2.0, seed=0, matrix="rademacher")
+    error = gs.generalisation_error(instance, 0.1 * instance.teacher * weights, 0, 10**5, seed=0)
+    assert error == pytest.approx(truth, abs=0.005)
+
+
+def test_fresh_examples_need_the_distribution_that_drew_the_instance():
+    drawn = PROBIT.sample(20, 2.0, seed=0)
+    quieter = gs.Model(PROBIT.prior, gs.channels.Probit(0.01))
+    for own in (
+        gs.Instance(drawn.F, drawn.y, PROBIT, drawn.teacher),
+        gs.Instance(drawn.matrix, drawn.y, quieter, drawn.teacher),
+        gs.Instance(drawn.matrix, -drawn.y, PROBIT, drawn.teacher),
+        gs.Instance(drawn.matrix, drawn.y, PROBIT, -drawn.teacher),
+    ):
+        with pytest.raises(ValueError, match=r"held-out examples to gs\.prediction_error"):
+            gs.GAMP(test_examples=10).run(own)
+        with pytest.raises(ValueError, match="held-out"):
+            gs.generalisation_error(own, drawn.teacher)
+    rebuilt = gs.Instance(drawn.matrix, drawn.y, PROBIT, drawn.teacher)
+    copies = (drawn, rebuilt, pickle.loads(pickle.dumps(drawn)))
+    assert len({gs.generalisation_error(each, np.ones(20), seed=0) for each in copies}) == 1
+
+
+@pytest.mark.parametrize("model", [PERCEPTRON, PROBIT])
+def test_sparse_examples_give_what_dense_ones_do(model):
+    run = gs.GAMP().run(model.sample(20, 1.0, seed=0))
+    F = np.random.default_rng(0).choice([-1, 0, 0, 2], (30, 20))
+    expected = gs.predict(model, run, F)
+    xr.testing.assert_allclose(gs.predict(model, run, sparse.coo_matrix(F)), expected)
+    xr.testing.assert_allclose(
+        gs.predict(model, run, sparse.csr_array(F)[0]), gs.predict(model, run, F[0])
+    )
+    assert gs.prediction_error(model, run, sparse.csc_array(F), expected.label) == 0
 
 
 def test_wrong_arguments_are_named():

@@ -1,4 +1,5 @@
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -87,6 +88,35 @@ def test_storage_keeps_the_values_and_is_a_copy(F):
     assert not instance.F.flags.writeable
 
 
+@pytest.mark.parametrize("kind", [sparse.csr_matrix, sparse.coo_array, sparse.lil_array])
+@pytest.mark.parametrize(
+    "F", [COUNTS, COUNTS > 4, COUNTS / 7, np.sqrt(COUNTS), 0 * COUNTS, 2 * (COUNTS > 4) - 1]
+)
+def test_a_sparse_matrix_is_stored_as_its_dense_form(kind, F):
+    dense = gs.Instance(F, CLASSES, PERCEPTRON)
+    assert gs.Instance(kind(F), CLASSES, PERCEPTRON).checksum == dense.checksum
+
+
+def test_a_sparse_matrix_takes_no_more_memory_than_its_stored_form():
+    F = sparse.eye_array(3000, 4000, k=7, format="csr")
+    gs.Instance(F[:300], np.ones(300), PERCEPTRON)  # compiles
+    tracemalloc.start()
+    instance = gs.Instance(F, np.ones(3000), PERCEPTRON)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 1.7 * 4 * 3000 * 4000
+    np.testing.assert_array_equal(instance.matrix.times(np.arange(4000.0)), np.arange(7, 3007))
+    with pytest.raises(MemoryError, match="dense matrix of 100000 × 1000000000"):
+        gs.Instance(sparse.csr_array((10**5, 10**9)), np.ones(10**5), PERCEPTRON)
+
+
+def test_a_teacher_need_not_come_from_the_students_prior():
+    drawn = gs.Model(gs.priors.Gaussian(), gs.channels.Sign()).sample(30, 3, seed=0)
+    instance = gs.Instance(drawn.F, drawn.y, PERCEPTRON, drawn.teacher)
+    run = gs.Metropolis(10, temperature=0.5).run(instance, seed=0)
+    assert run.overlap[0, -1] == pytest.approx(np.mean(run.estimate.values * drawn.teacher))
+
+
 def ending_in(F, value):
     F = F.copy()
     F[-1, -1] = value
@@ -139,13 +169,21 @@ def with_value(value):
         ({"F": with_value(-np.inf)}, r"F\[3, 2\] is infinite"),
         ({"F": np.ma.masked_equal(COUNTS, 0)}, "F has masked entries"),
         ({"F": COUNTS * 1j}, "F must hold real numbers"),
-        ({"F": sparse.csr_array(COUNTS)}, "F must be a dense array"),
+        ({"F": sparse.csc_array(with_value(np.inf))}, r"F\[3, 2\] is inf"),
+        ({"F": pd.DataFrame(with_value(np.nan)).astype("Int64")}, r"F\[3, 2\] is (<NA>|NaN)"),
+        ({"F": pd.DataFrame(COUNTS).assign(town="Pisa")}, r"F\[0, 5\] is 'Pisa'"),
         ({"F": COUNTS[0]}, "F must be a non-empty array with 2 axes"),
         ({"F": COUNTS.T}, "y has 12 labels, but F has 5 rows"),
-        ({"y": CLASSES + 1}, "y must be ±1, 0/1 or boolean"),
-        ({"y": ["cat"] * 12}, "y must hold real numbers"),
+        ({"y": np.arange(12) % 3}, "y must be ±1, 0/1 or boolean"),
+        ({"y": CLASSES - 1}, "y must be ±1, 0/1 or boolean"),
+        ({"y": ["cat"] * 12}, "exactly two classes, but has 'cat'"),
+        ({"y": ["cat"] * 11 + [np.nan]}, r"y\[11\] is nan, a missing label"),
+        ({"y": ["cat"] * 11 + [""]}, r"y\[11\] is '', a missing label"),
+        ({"y": ["cat"] * 11 + [1]}, r"y\[11\] is 1, a number among text"),
+        ({"y": pd.Series(["cat"] * 11 + [None], dtype="category")}, "a missing label"),
+        ({"y": pd.Series([True] * 11 + [None], dtype="boolean")}, r"y\[11\] is <NA>"),
         ({"teacher": np.ones(4)}, "teacher has 4 weights"),
-        ({"teacher": [1, 0, 1, 1, 0]}, r"teacher\[1\] is 0"),
+        ({"teacher": [1, np.nan, 1, 1, 0]}, r"teacher\[1\] is NaN"),
         ({"model": gs.priors.Binary()}, "model must be a Model"),
         ({"F": pd.DataFrame(COUNTS), "y": pd.Series(CLASSES)[::-1]}, "different orders"),
     ],
