@@ -9,9 +9,9 @@ import threading
 from typing import Any
 
 import cloudpickle
-import threadpoolctl
 
 from ..model.formulas import Formulas
+from .blas import one_blas_thread
 from .errors import CampaignError
 from .tasks import Checkpoint, Outcome, Task, work
 
@@ -56,13 +56,8 @@ def work_on_parcel(parcel: bytes) -> list[Outcome]:
     if kept and kept.token == task.source.token:
         task = task._replace(source=kept)
     del kept
-    with _thread_pools().limit(limits=1):
+    with one_blas_thread():
         outcomes = work(task)
     if len(outcomes) < len(task.jobs) or isinstance(outcomes[-1], Checkpoint):
         _last.source = task.source
     return outcomes
-
-
-@functools.cache
-def _thread_pools() -> threadpoolctl.ThreadpoolController:
-    return threadpoolctl.ThreadpoolController()

@@ -1,6 +1,7 @@
 """Where tasks run: on threads, on local processes, or on an executor that the user gives."""
 
 import os
+import sys
 import threading
 import time
 from collections.abc import Iterable
@@ -9,6 +10,7 @@ from typing import Any
 
 import loky
 
+from .blas import one_blas_thread
 from .errors import CampaignError
 from .parcels import work_on_parcel, wrap
 from .stopping import follow_parent
@@ -19,6 +21,8 @@ Reply = Future[list[Outcome]]
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
 # loky would take the instance that a worker keeps for a leak, and restart the worker.
 _ENVIRONMENT = _ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
+# How long the workers of a cluster may leave all tasks waiting before the user is told.
+_PATIENCE_SECONDS = 3.0
 
 
 class Pool:
@@ -48,7 +52,7 @@ class Pool:
 
         def serve() -> None:
             try:
-                reply.set_result(work(task, self.stop))
+                reply.set_result(_work_here(task, self.stop))
             except BaseException as error:
                 reply.set_exception(error)
 
@@ -118,16 +122,16 @@ class Borrowed(Pool):
     # Long enough to pay for drawing the instance again, should a task land on another worker.
     longest_slice = 30.0
 
-    def __init__(self, executor: Any, workers: int) -> None:
+    def __init__(self, executor: Any, workers: int, **options: Any) -> None:
         super().__init__(workers)
-        self._executor = executor
+        self._executor, self._options = executor, options
         self.shares_memory = isinstance(executor, ThreadPoolExecutor)
 
     def submit(self, task: Task) -> Reply:
         """Hand over a task."""
-        call = (work, task, self.stop) if self.shares_memory else (work_on_parcel, wrap(task))
+        call = (_work_here, task, self.stop) if self.shares_memory else (work_on_parcel, wrap(task))
         try:
-            reply: Reply = self._executor.submit(*call)
+            reply: Reply = self._executor.submit(*call, **self._options)
         except Exception as error:
             raise _unusable(error) from error
         return reply
@@ -139,22 +143,50 @@ class Borrowed(Pool):
 
 
 class Cluster(Borrowed):
-    """A Dask client, whose workers come and go."""
+    """An executor of a Dask client, whose workers come and go."""
 
-    def __init__(self, client: Any, most: int | None) -> None:
+    def __init__(self, executor: Any, most: int | None) -> None:
         # Dask would merge tasks that look alike unless told that they are not pure.
-        super().__init__(client.get_executor(pure=False), 1)
-        self._client, self._most, self._next_survey = client, most, 0.0
+        super().__init__(executor, 1, pure=False)
+        self._client, self._most, self._next_survey = executor._client, most, 0.0
+        self._last_busy, self._complaint = time.monotonic(), ""
+
+    def submit(self, task: Task) -> Reply:
+        """Hand over a task, and give the workers time to take it."""
+        self._last_busy = time.monotonic()
+        return super().submit(task)
 
     def workers(self) -> int:
         """The threads that the scheduler has, asked for at most once a second."""
         if time.monotonic() > self._next_survey:
-            self._next_survey = time.monotonic() + 1
             try:
-                self._workers = max(sum(self._client.nthreads().values()), 1)
+                threads, assigned = self._client.nthreads(), self._client.processing()
             except Exception as error:
                 raise _unusable(error) from error
+            self._workers, self._next_survey = max(sum(threads.values()), 1), time.monotonic() + 1
+            self._say_if_idle(assigned)
         return self._most or self._workers
+
+    def _say_if_idle(self, assigned: dict[str, list[Any]]) -> None:
+        """Given the tasks on each worker, say when the campaign starts or stops waiting."""
+        if any(work_on_parcel.__name__ in key for keys in assigned.values() for key in keys):
+            self._last_busy = time.monotonic()
+        complaint = ""
+        if not assigned:
+            complaint = (
+                "The Dask cluster has no workers, so the campaign is waiting. If its jobs are not "
+                "in the queue, their logs say why they ended."
+            )
+        elif time.monotonic() - self._last_busy > _PATIENCE_SECONDS:
+            complaint = (
+                "The Dask cluster has no workers that take this campaign's tasks, so it is "
+                "waiting. Check that some worker matches the executor's `workers` and `resources`."
+            )
+        if complaint != self._complaint:
+            print(
+                complaint or "The Dask cluster has workers; the campaign goes on.", file=sys.stderr
+            )
+        self._complaint = complaint
 
     def capacity(self) -> int:
         """Some tasks more than there are workers, since a backlog makes a cluster grow."""
@@ -163,11 +195,18 @@ class Cluster(Borrowed):
 
 def borrow(executor: Any, workers: int | None, cores: int) -> Pool:
     """The pool for a user's executor or Dask client."""
-    client = getattr(executor, "_client", executor)
-    if hasattr(client, "get_executor"):
-        return Cluster(client, workers)
+    if hasattr(executor, "get_executor"):
+        executor = executor.get_executor()
+    if hasattr(getattr(executor, "_client", None), "get_executor"):
+        return Cluster(executor, workers)
     # The interface has no public size, but the standard, loky and MPI executors all keep this one.
     return Borrowed(executor, workers or getattr(executor, "_max_workers", None) or cores)
+
+
+def _work_here(task: Task, stop: threading.Event) -> list[Outcome]:
+    """Do a task on the calling thread of the campaign's own process."""
+    with one_blas_thread():
+        return work(task, stop)
 
 
 def _unusable(error: BaseException) -> CampaignError:

@@ -6,17 +6,16 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
 import pytest
 from campaign.fakes import Hebb, Walk, campaign, lines
-from campaign.loopback import dask_client
+from campaign.loopback import dask_client, wait_until
 
 import glmsim as gs
-from glmsim.campaign import CampaignError, launch
+from glmsim.campaign import CampaignError, launch, pools
 
 HERE = Path(__file__).parent
 
@@ -27,13 +26,6 @@ def start(path, workers, pause):
     return subprocess.Popen(
         command, env=environment, stderr=subprocess.PIPE, text=True, start_new_session=True
     )
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.001)
 
 
 def has_ended(process):
@@ -71,6 +63,20 @@ def test_killed_scripts_end_on_the_same_bytes(tmp_path, undisturbed):
     assert not work.exists()
 
 
+def test_a_worker_follows_the_campaign_whatever_its_parent_id_says():
+    # On Windows that id outlives the parent, and in a virtual environment it is a launcher's.
+    followed = subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE)
+    code = f"""
+import time, glmsim.campaign.stopping as stopping
+stopping.follow_parent({followed.pid})
+time.sleep(0.2), print("alive", flush=True), time.sleep(60)
+"""
+    with followed, subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as worker:
+        assert worker.stdout.readline().strip() == b"alive"
+        followed.kill()
+        assert worker.wait() == 1
+
+
 @pytest.mark.parametrize(("number", "workers"), [(signal.SIGINT, 2), (signal.SIGTERM, 1)])
 def test_a_signal_stops_the_script_with_one_line(tmp_path, undisturbed, number, workers):
     path, log = tmp_path / "a.h5", tmp_path / "a.h5.log"
@@ -98,7 +104,8 @@ def test_max_time_stops_and_the_next_call_goes_on(tmp_path, capsys):
 
 @pytest.fixture(scope="module")
 def client():
-    with dask_client() as client:
+    # Dask gives up on a task at its first dead worker, as it otherwise does at the fourth.
+    with dask_client(allowed_failures=0) as client:
         yield client
 
 
@@ -116,6 +123,32 @@ def test_every_executor_gives_the_same_bytes(tmp_path, request, kind):
         with ThreadPoolExecutor(3) if kind == "threads" else ProcessPoolExecutor(2, spawn) as pool:
             mixed.run(tmp_path / "many.h5", executor=pool)
     assert (tmp_path / "many.h5").read_bytes() == (tmp_path / "one.h5").read_bytes()
+
+
+def test_a_dask_executor_keeps_its_choice_of_workers(tmp_path, client):
+    for address, process in client.run(os.getpid).items():
+        log = tmp_path / str(process)
+        executor = client.get_executor(workers=[address], pure=True)
+        campaign({"hebb": Hebb(log=log)}, instances=4).run(f"{log}.h5", executor=executor)
+        assert {line.split()[2] for line in lines(log)} == {str(process)}
+
+
+def test_a_campaign_says_when_no_worker_has_the_resources(tmp_path, client, capsys, monkeypatch):
+    monkeypatch.setattr(pools, "_PATIENCE_SECONDS", 0.5)
+    executor = client.get_executor(resources={"licence": 1})
+    assert not campaign().run(tmp_path / "a.h5", executor=executor, max_time=2.5)
+    assert capsys.readouterr().err.count("no workers that take") == 1
+    wait_until(lambda: not client.cluster.scheduler.tasks)
+
+
+def test_a_campaign_says_once_that_it_waits_for_workers(tmp_path, capsys):
+    slow = campaign({"hebb": Hebb(pause=1.5)}, instances=1)
+    with dask_client(0, processes=False, protocol="tcp://") as client:
+        threading.Timer(1.5, client.cluster.scale, [1]).start()
+        assert slow.run(tmp_path / "a.h5", executor=client)
+    said = [line for line in capsys.readouterr().err.splitlines() if "Dask cluster" in line]
+    assert ["has no workers," in line for line in said] == [True, False]
+    assert "goes on" in said[1]
 
 
 def test_a_chain_outlives_its_dask_worker(tmp_path, client):
