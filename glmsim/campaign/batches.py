@@ -10,11 +10,9 @@ import h5py
 import numpy as np
 
 from .files import HeldFile
-from .hdf5 import array_reader, stored_type
+from .hdf5 import array_reader, create_array, write_block
 from .plan import Plan, Run
 from .record import Record, parse_layout, reading_ahead
-
-_BLOCK_BYTES = 1 << 21
 
 
 def write_batch(
@@ -25,7 +23,7 @@ def write_batch(
     errors: Mapping[Run, str],
 ) -> None:
     """Fill a batch file."""
-    file.attrs.update(plan.attrs())
+    file.attrs.update(plan.attrs(), checkpoints_hold_plan=1)
     file.attrs["errors"] = json.dumps([[r.name, r.labels, error] for r, error in errors.items()])
     stacks: dict[int, list[Run]] = {}
     for run, record in records.items():
@@ -34,13 +32,13 @@ def write_batch(
         layout, group = records[runs[0]].layout, file.create_group(str(number))
         group.attrs.update(layout=layout.text, runs=json.dumps([[r.name, r.labels] for r in runs]))
         for name in layout.dims:
-            shape, dtype = layout.shape(name), stored_type(layout.dtypes[name])
-            dataset = group.create_dataset(name, (len(runs), *shape), dtype)
-            step = max(_BLOCK_BYTES // max(layout.nbytes(name), 1), 1)
+            shape, dtype = (len(runs), *layout.shape(name)), layout.dtypes[name]
+            dataset = create_array(group, name, shape, dtype)
+            step = dataset.chunks[0] if dataset.chunks else len(runs)
             for start in range(0, len(runs), step):
                 block = [records[run].read(name) for run in runs[start : start + step]]
                 stacked = np.stack(block) if step > 1 else block[0][None]
-                dataset[start : start + step] = stacked.astype(dtype, copy=False)
+                write_block(dataset, slice(start, start + step), stacked)
                 pause()
 
 
@@ -50,7 +48,7 @@ def read_batch(held: HeldFile) -> tuple[Plan, dict[Run, Record], dict[Run, str]]
     failures = json.loads(held.file.attrs["errors"])
     errors = {plan.run_at(name, labels): error for name, labels, error in failures}
     records = {}
-    for group in held.file.values():
+    for group in (held.file[number] for number in held.file):
         layout = parse_layout(group.attrs["layout"])
         readers = {
             name: reading_ahead(array_reader(held, group[name]), layout.nbytes(name))

@@ -1,8 +1,12 @@
-"""The two ways in which a campaign ends early."""
+"""The ways in which a campaign ends early, or its file does not open."""
 
 
 class CampaignError(RuntimeError):
     """A campaign could not be started, saved or finished. What it had saved is intact."""
+
+
+class UnreadableFile(ValueError):
+    """A file is damaged, is not glmsim's, or has changed while it was being read."""
 
 
 class Interrupted(SystemExit, KeyboardInterrupt):

@@ -5,93 +5,118 @@ the writer never wait for each other, and it never sees a failed write, from whi
 recover.
 """
 
-import io
+import errno
 import os
+import shutil
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import h5py
 
-from .errors import CampaignError
+from .errors import CampaignError, UnreadableFile
+from .streams import Sink, Source
 
 FORMAT_VERSION = 1
 TEMPORARY_SUFFIX = ".partial"
+#: The largest piece of an array that is written, checked and cached as one.
+CHUNK_BYTES = 1 << 18
 
-# Bytes written between two calls of fsync, so that the last call cannot delay a stop.
-_SYNC_BYTES = 1 << 26
+# From HDF5 1.10 on, the records that describe groups and arrays carry checksums.
+_HDF5_FORMAT = ("v110", "v110")
+# What h5py, json and NumPy raise when they meet bytes other than those that were written.
+_SIGNS_OF_DAMAGE = (
+    OSError,
+    RuntimeError,
+    LookupError,
+    ValueError,
+    TypeError,
+    AttributeError,
+    OverflowError,
+)
 
 
 def full_path(path: str | os.PathLike[str]) -> Path:
     """A path with links followed, so that each file has one work folder and one lock."""
-    return Path(path).expanduser().resolve()
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"path must be the name of a file, not a {type(path).__name__}")
+    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111, as Path's can raise
 
 
-class _Sink(io.FileIO):
-    """A file that keeps its first write error for later, and reaches the disk as it grows."""
+def work_folder(path: Path) -> Path:
+    """The folder that holds the batches and checkpoints of an unfinished campaign."""
+    return path.parent / f"{path.name}.work"
 
-    error: OSError | None = None
-    _unsynced = 0
 
-    def write(self, data: Any) -> int:
-        view = memoryview(data).cast("B")
-        with self._keeping_error():
-            written = 0
-            while written < len(view) and self.error is None:
-                written += super().write(view[written:])
-            self._unsynced += written
-            if self._unsynced > _SYNC_BYTES:
-                os.fsync(self.fileno())
-                self._unsynced = 0
-        return len(view)
-
-    def truncate(self, size: int | None = None) -> int:
-        with self._keeping_error():
-            return super().truncate(size)
-        return 0
-
-    @contextmanager
-    def _keeping_error(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            self.error = self.error or error
+def work_files(path: Path, pattern: str) -> list[Path]:
+    """The files in a campaign's work folder whose names match a pattern, in order."""
+    try:
+        return sorted(item for item in work_folder(path).iterdir() if item.match(pattern))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
 
 
 @contextmanager
 def writing(
-    path: Path, kind: str, scratch: Path, check: Callable[[], None] = lambda: None
+    path: Path,
+    kind: str,
+    scratch: Path,
+    check: Callable[[], None] = lambda: None,
+    like: Path | None = None,
 ) -> Iterator[tuple[h5py.File, Callable[[], None]]]:
     """Write an HDF5 file in the folder `scratch`, and move it to `path` once it is on disk.
 
     Yields the file and a function to call between large writes. That function raises if the disk
-    is full or if `check` does, and `path` is then left as it was.
+    is full or if `check` does, and `path` is then left as it was. The file gets the permissions
+    of `like`, or else of the file that it replaces.
     """
     temporary = scratch / f"{path.name}.{os.getpid()}{TEMPORARY_SUFFIX}"
 
     def pause() -> None:
         if sink.error:
-            raise sink.error
+            raise _not_written(path, sink.error) from sink.error
         check()
 
     try:
-        with _Sink(temporary, "w+") as sink:
-            with h5py.File(sink, "w", track_order=True, rdcc_nbytes=0) as file:
+        with Sink(temporary, "w+") as sink:
+            _copy_permissions(like or path, temporary)
+            with h5py.File(sink, "w", libver=_HDF5_FORMAT, track_order=True, rdcc_nbytes=0) as file:
                 file.attrs.update(format=f"glmsim {kind}", format_version=FORMAT_VERSION)
                 yield file, pause
             pause()
             os.fsync(sink.fileno())
-        temporary.replace(path)
+        _despite_readers(path, lambda: temporary.replace(path))
         _sync_folder(path.parent)
     except OSError as error:
-        raise CampaignError(
-            f"Could not write {path}: {error.strerror or error}. What was saved before is "
-            "intact: make room on the disk, or mend its permissions, and run again."
-        ) from error
+        raise _not_written(path, error) from error
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def _not_written(path: Path, error: OSError) -> CampaignError:
+    remedy = "make room on the disk"
+    if isinstance(error, PermissionError) or error.errno == errno.EROFS:
+        remedy = "mend the permissions or close the program that has the file open"
+    elif isinstance(error, FileNotFoundError):
+        return CampaignError(f"Could not write {path}: its folder was moved or deleted meanwhile.")
+    return CampaignError(
+        f"Could not write {path}: {error.strerror or error}. What was saved before is intact: "
+        f"{remedy}, and run again."
+    )
+
+
+def _copy_permissions(source: Path, target: Path) -> None:
+    """Copy the group, owner, mode and access lists, as far as this user and file system may."""
+    if os.name == "posix" and source.exists():
+        status = source.stat()
+        for owner in [(-1, status.st_gid), (status.st_uid, -1)]:
+            with suppress(OSError):
+                os.chown(target, *owner)
+        with suppress(OSError):
+            shutil.copystat(source, target)
 
 
 def _sync_folder(folder: Path) -> None:
@@ -100,41 +125,62 @@ def _sync_folder(folder: Path) -> None:
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
+        except OSError as error:
+            # Some network file systems cannot flush a folder.
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS):
+                raise
         finally:
             os.close(descriptor)
+
+
+def remove(path: Path) -> None:
+    """Delete a file whose content is saved elsewhere. One that will not go does no harm."""
+    with suppress(FileNotFoundError, PermissionError):
+        _despite_readers(path, path.unlink)
+
+
+def _despite_readers(path: Path, change: Callable[[], object]) -> None:
+    """Replace or delete a file, which Windows allows only once loaded results let go of it."""
+    try:
+        change()
+    except PermissionError:
+        for held in [held for held in _HELD if held.path == path]:
+            held.close()
+        change()
 
 
 class HeldFile:
     """One of our HDF5 files, held open so that a file renamed over it is never read instead.
 
-    It closes when the last array that reads from it is dropped.
+    It closes when the last array that reads from it is dropped, or at the end of a `with` block.
     """
 
     def __init__(self, path: Path, *kinds: str) -> None:
-        self.path = path
-        self._stream = path.open("rb")
+        self.path, self.kind = path, kinds[0]
+        self._stream = Source(path.open("rb", buffering=0))
         self._stamp = self._current_stamp()
         try:
-            self.file = h5py.File(self._stream, "r", rdcc_nbytes=1 << 20)
-        except OSError as error:
+            self.file = h5py.File(self._stream, "r", rdcc_nbytes=CHUNK_BYTES)
+        except _SIGNS_OF_DAMAGE as error:
             self._stream.close()
-            raise ValueError(
-                f"{path} is truncated, damaged or not an HDF5 file ({error}). It was left as it "
-                "is: restore it from a copy, or move it away."
-            ) from error
+            raise self._unreadable("truncated, damaged or not an HDF5 file", error) from error
         self.close = weakref.finalize(self, _close, self.file, self._stream)
-        self.kind = self._checked_kind(kinds)
+        _HELD.add(self)
+        with self.reading():
+            self.kind = self._checked_kind(kinds)
 
     def _checked_kind(self, kinds: tuple[str, ...]) -> str:
-        found = str(self.file.attrs.get("format"))
+        attrs = self.file.attrs
+        # Unlike `get`, this tells an attribute that is absent from one that cannot be read.
+        found = str(attrs["format"]) if "format" in list(attrs) else ""
         if found not in [f"glmsim {kind}" for kind in kinds]:
             holds = f", but a {found} for gs.load" if found.startswith("glmsim ") else ""
-            raise ValueError(
+            holds = holds if found else ", or is damaged: it has no attribute 'format'"
+            raise UnreadableFile(
                 f"{self.path} is not a glmsim {kinds[0]} file{holds}. It was left as it is."
             )
-        version = self.file.attrs.get("format_version", 0)
-        if version > FORMAT_VERSION:
-            raise ValueError(
+        if (version := attrs["format_version"]) > FORMAT_VERSION:
+            raise UnreadableFile(
                 f"{self.path} has format version {version}, and this glmsim reads up to version "
                 f"{FORMAT_VERSION}. Upgrade glmsim to open it."
             )
@@ -144,13 +190,41 @@ class HeldFile:
         status = os.fstat(self._stream.fileno())
         return status.st_size, status.st_mtime_ns
 
+    def _unreadable(self, state: str, error: Exception) -> UnreadableFile:
+        is_part = self.kind in ("batch", "checkpoint")
+        remedy = "delete it to have its runs computed again" if is_part else "move it away"
+        return UnreadableFile(
+            f"{self.path} is {state} ({error}). It was left as it is: restore it from a copy, or "
+            f"{remedy}."
+        )
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Report whatever goes wrong in making sense of the file as damage to it."""
+        try:
+            yield
+        except (UnreadableFile, CampaignError):
+            raise
+        except _SIGNS_OF_DAMAGE as error:
+            raise self._unreadable("damaged", error) from error
+
     def read(self, dataset: h5py.Dataset, where: tuple[Any, ...]) -> Any:
         """Read part of one of the file's datasets, unless the file was changed in place."""
-        if self._current_stamp() != self._stamp:
-            raise ValueError(f"{self.path} has changed since it was loaded. Load it again.")
-        return dataset[where]
+        if self._stream.closed or self._current_stamp() != self._stamp:
+            raise UnreadableFile(f"{self.path} has changed since it was loaded. Load it again.")
+        with self.reading():
+            return dataset[where]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
 
-def _close(file: h5py.File, stream: io.BufferedReader) -> None:
+_HELD: weakref.WeakSet[HeldFile] = weakref.WeakSet()
+
+
+def _close(file: h5py.File, stream: Source) -> None:
     file.close()
     stream.close()

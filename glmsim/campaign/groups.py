@@ -4,6 +4,7 @@ Nothing is read until it is used, so the same groups serve to write the final fi
 time and to load a campaign in progress.
 """
 
+import collections
 import functools
 import itertools
 import json
@@ -14,14 +15,18 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from .hdf5 import Read, blank, deferred
+from .attributes import decode_attrs
+from .hdf5 import EXACT, Read, blank, deferred, is_exact
 from .plan import Plan, Run
-from .record import Axes, Layout, Record, parse_layout, reading_ahead
+from .record import Axes, Layout, Record, axis_length, parse_layout, reading_ahead
 from .scans import Axis
 
 Fetch = Callable[[Run], Any]
 
-# Variables along these dimensions go in the group for their N.
+GROUP_ATTRIBUTES = ("model", "settings", "layouts")
+
+# From here on, a float no longer holds every integer.
+_LARGEST_EXACT = 2**53
 _SIZED_BY_N = frozenset({"site", "mode", "state_byte"})
 
 
@@ -32,24 +37,39 @@ def coordinate(axis: Axis) -> NDArray[Any]:
     return np.array(axis.labels)
 
 
-def _per_site(dims: tuple[str, ...]) -> bool:
+def is_per_site(dims: tuple[str, ...]) -> bool:
+    """Whether a variable with these dimensions goes in the group for its N."""
     return not _SIZED_BY_N.isdisjoint(dims)
+
+
+def widen(axes: Axes, layout: Layout, per_site: bool) -> None:
+    """Make `axes` hold those of a layout's variables of one kind, besides what they held."""
+    for name, dims in layout.dims.items():
+        for dim, own in layout.axes(name).items() if is_per_site(dims) == per_site else ():
+            common = axes.setdefault(dim, own)
+            if isinstance(own, int) or isinstance(common, int):
+                axes[dim] = max(axis_length(own), axis_length(common))
+            elif not np.array_equal(common, own):
+                axes[dim] = np.union1d(common, own)
 
 
 def _common_axes(layouts: list[Layout], per_site: bool) -> Axes:
     """For each dimension that the variables of one kind use, an axis that holds every run's."""
     axes: Axes = {}
     for layout in layouts:
-        for name, dims in layout.dims.items():
-            for dim, own in layout.axes(name).items() if _per_site(dims) == per_site else ():
-                if not np.array_equal(axes.setdefault(dim, own), own):
-                    joined = np.union1d(axes[dim], own)
-                    axes[dim] = int(joined[-1]) if isinstance(own, int) else joined
+        widen(axes, layout, per_site)
     return axes
 
 
-def _length(axis: NDArray[Any] | int) -> int:
-    return axis if isinstance(axis, int) else len(axis)
+def shared_attrs(layouts: list[Layout]) -> dict[str, Any]:
+    """The attributes on which all layouts agree, renamed if the group needs their name."""
+    texts = [{key: json.dumps(value) for key, value in each.attrs.items()} for each in layouts]
+    return {
+        f"result_{key}" if key in GROUP_ATTRIBUTES else key: value
+        for layout in layouts[:1]
+        for key, value in decode_attrs(layout.attrs).items()
+        if all(other.get(key) == texts[0][key] for other in texts)
+    }
 
 
 def _layouts(records: Mapping[Run, Record]) -> list[Layout]:
@@ -70,6 +90,7 @@ class AlgorithmGroups:
         self._records = {run: records[run] for run in runs if run in records}
         self._layouts = _layouts(self._records)
         self._axes: Axes = {"chain": 1} | _common_axes(self._layouts, per_site=False)
+        self._notes = {key: note for each in self._layouts for key, note in each.notes.items()}
         self._budgets: dict[Any, Any] = {}
         for run, record in self._records.items():
             if (last := self._last_time(record)) is not None:
@@ -78,11 +99,21 @@ class AlgorithmGroups:
     def datasets(self) -> Iterator[tuple[str, xr.Dataset]]:
         """Each group with its path in the file, the parent first."""
         yield self._name, self._parent()
+        by_size: dict[int, dict[Run, Record]] = collections.defaultdict(dict)
+        for run, record in self._records.items():
+            by_size[run.cell.n][run] = record
+        places = {alpha: index for index, alpha in enumerate(self._plan.alphas)}
         for n in self._plan.sizes:
-            records = {run: record for run, record in self._records.items() if run.cell.n == n}
+            records = by_size[n]
             layouts = _layouts(records)
             own = _common_axes(layouts, per_site=True)
             variables = self._variables(records, own | self._axes, n)
+            filled = {
+                "alpha": sorted({places[run.cell.alpha] for run in records}),
+                "instance": range(1 + max((run.cell.number for run in records), default=0)),
+            }
+            for variable in variables.values():
+                variable.encoding["filled"] = filled
             own = {dim: axis for dim, axis in own.items() if dim not in self._axes}
             yield f"{self._name}/n={n}", xr.Dataset(variables, self._coords(own))
 
@@ -94,8 +125,7 @@ class AlgorithmGroups:
         return times[-1] if times is not None and len(times) and self._is_current(record) else None
 
     def _coords(self, axes: Axes) -> dict[str, Any]:
-        notes = {name: note for layout in self._layouts for name, note in layout.notes.items()}
-        return {dim: (dim, axis, notes[dim]) for dim, axis in axes.items() if np.ndim(axis)}
+        return {dim: (dim, axis, self._notes[dim]) for dim, axis in axes.items() if np.ndim(axis)}
 
     def _parent(self) -> xr.Dataset:
         plan, text, whole = self._plan, np.dtype(object), np.dtype(np.int64)
@@ -106,13 +136,7 @@ class AlgorithmGroups:
         variables["instance_seed"] = self._gathered(lambda r: plan.instance_seed(r.cell), whole, {})
         digests = {run: record.layout.digest for run, record in self._records.items()}
         variables["layout"] = self._gathered(digests.get, whole, {})
-        shared = {
-            key: value
-            for layout in self._layouts[:1]
-            for key, value in layout.attrs.items()
-            if all(other.attrs.get(key) == value for other in self._layouts)
-        }
-        attrs = shared | {
+        attrs = shared_attrs(self._layouts) | {
             "model": json.dumps(plan.model),
             "settings": json.dumps(plan.algorithms[self._name]),
             "layouts": json.dumps({layout.digest: layout.text for layout in self._layouts}),
@@ -124,7 +148,7 @@ class AlgorithmGroups:
         record = self._records.get(run)
         if record is None or not self._is_current(record):
             return "failed" if run in self._errors else "pending"
-        status = np.full(_length(self._axes["chain"]), "", np.dtype(object))
+        status = np.full(axis_length(self._axes["chain"]), "", np.dtype(object))
         status[record.layout.place("status", self._axes)] = record.read("status")
         return status
 
@@ -135,26 +159,29 @@ class AlgorithmGroups:
         holders: dict[str, list[Layout]] = {}
         for layout in _layouts(records):
             for name, dims in layout.dims.items():
-                if _per_site(dims) == (n is not None):
+                if is_per_site(dims) == (n is not None):
                     holders.setdefault(name, []).append(layout)
         slots = np.prod([len(axis.labels) for axis in self._leading])
         variables = {}
         for name, layouts in holders.items():
             inner = {dim: axes[dim] for dim in layouts[0].dims[name]}
-            shape = tuple(map(_length, inner.values()))
-            dtype = np.result_type(*{layout.dtypes[name] for layout in layouts})
+            shape = tuple(map(axis_length, inner.values()))
+            dtypes = [layout.dtypes[name] for layout in layouts]
+            dtype = EXACT if any(map(is_exact, dtypes)) else np.result_type(*set(dtypes))
             full = len(records) == slots and len(layouts) == len(self._layouts)
             full = full and all(layout.shape(name) == shape for layout in layouts)
             # Gaps must be NaN or they would enter averages. Weights stay bytes, for their bulk.
             if dtype.kind in "biu" and n is None and not full:
                 dtype = np.dtype(np.float64)
+            if dtype.kind == "f" and any(_would_round(item, name) for item in records.values()):
+                dtype = EXACT
             fetch = self._padded(name, dtype, inner)
             variables[name] = self._gathered(fetch, dtype, inner, n, layouts[0].notes[name])
         return variables
 
     def _padded(self, name: str, dtype: np.dtype[Any], axes: Axes) -> Fetch:
         """A function that gives a run's values of one variable on the common axes."""
-        shape = tuple(map(_length, axes.values()))
+        shape = tuple(map(axis_length, axes.values()))
         place = functools.cache(lambda layout: layout.place(name, axes))
         fits = functools.cache(
             lambda layout: all(map(np.array_equal, layout.axes(name).values(), axes.values()))
@@ -192,7 +219,7 @@ class AlgorithmGroups:
         fixed = () if n is None else (n,)
         leading = self._leading[len(fixed) :]
         sizes = {axis.name: len(axis.labels) for axis in leading}
-        sizes |= {dim: _length(axis) for dim, axis in inner.items()}
+        sizes |= {dim: axis_length(axis) for dim, axis in inner.items()}
 
         def read(where: tuple[Any, ...]) -> NDArray[Any]:
             single = [isinstance(index, int | np.integer) for index in where]
@@ -213,11 +240,18 @@ class AlgorithmGroups:
         return deferred(tuple(sizes), tuple(sizes.values()), dtype, read, attrs or {})
 
 
-def group_layouts(group: xr.Dataset) -> dict[int, Layout]:
+def _would_round(record: Record, name: str) -> bool:
+    """Whether a run's variable holds an integer that a float cannot."""
+    dtype = record.layout.dtypes.get(name)
+    if dtype is None or dtype.kind not in "iu" or dtype.itemsize < 8:
+        return False
+    values = record.read(name)
+    return bool(((values > _LARGEST_EXACT) | (values < -_LARGEST_EXACT)).any())
+
+
+def parse_layouts(attribute: str) -> dict[int, Layout]:
     """The layouts of an algorithm's runs, by the number in its `layout` variable."""
-    return {
-        int(key): parse_layout(text) for key, text in json.loads(group.attrs["layouts"]).items()
-    }
+    return {int(key): parse_layout(text) for key, text in json.loads(attribute).items()}
 
 
 def layout_readers(layout: Layout, group: xr.Dataset, sites: xr.Dataset) -> dict[str, Read]:
@@ -225,7 +259,7 @@ def layout_readers(layout: Layout, group: xr.Dataset, sites: xr.Dataset) -> dict
     axes = {str(dim): index.to_numpy() for dim, index in {**group.indexes, **sites.indexes}.items()}
 
     def reader(name: str) -> Read:
-        per_site = _per_site(layout.dims[name])
+        per_site = is_per_site(layout.dims[name])
         variable = (sites if per_site else group).variables[name]
         place = layout.place(name, layout.axes(name) | axes)
         read = reading_ahead(lambda where: variable[where].to_numpy(), layout.nbytes(name))
@@ -239,7 +273,7 @@ def stored_runs(
 ) -> tuple[dict[Run, Record], dict[Run, str]]:
     """The finished and the failed runs of one algorithm in the groups of a file."""
     group, axes = groups[name], plan.axes(name)
-    layouts = group_layouts(group)
+    layouts = parse_layouts(group.attrs["layouts"])
 
     @functools.cache
     def readers(number: int, n: int) -> dict[str, Read]:

@@ -1,8 +1,10 @@
 """Labelled arrays to and from HDF5 groups, a block at a time, in the layout of netCDF-4."""
 
+import collections
 import itertools
+import json
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import h5py
@@ -12,15 +14,18 @@ from numpy.typing import NDArray
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
-from .files import HeldFile
+from .attributes import read_attrs, write_attrs
+from .files import CHUNK_BYTES, HeldFile
 
 Read = Callable[[tuple[Any, ...]], NDArray[Any]]
 
-_CHUNK_BYTES = 1 << 20
+#: Python numbers, for integers that no NumPy type holds exactly. They are stored as decimal text.
+EXACT: np.dtype[Any] = np.dtype(object, metadata={"exact": True})
+
 _TEXT: np.dtype[Any] = h5py.string_dtype()
 # How netCDF-4 names the scale of an axis that has no labels.
 _BARE = "This is a netCDF dimension but not a netCDF variable."
-_SCALE_ATTRIBUTES = {"CLASS", "NAME", "DIMENSION_LIST", "REFERENCE_LIST", "dtype"}
+_USERS: np.dtype[Any] = np.dtype([("dataset", h5py.ref_dtype), ("dimension", np.uint32)], True)
 
 
 class _Deferred(BackendArray):
@@ -53,41 +58,101 @@ def deferred(
     return xr.Variable(dims, indexing.CopyOnWriteArray(lazy), attrs)
 
 
+def is_exact(dtype: np.dtype[Any]) -> bool:
+    """Whether an array of this type holds Python numbers. NumPy compares it equal to text."""
+    return "exact" in (dtype.metadata or ())
+
+
 def blank(dtype: np.dtype[Any]) -> Any:
     """What stands where an array of this type has no value."""
-    return {"f": np.nan, "O": "", "U": ""}.get(dtype.kind, 0)
+    return np.nan if is_exact(dtype) else {"f": np.nan, "O": "", "U": ""}.get(dtype.kind, 0)
 
 
-def stored_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """The HDF5 type for a NumPy type: netCDF has neither booleans nor fixed-width text."""
-    if dtype.kind in "OUT":
-        return _TEXT
-    return np.dtype(np.int8) if dtype.kind == "b" else dtype
+def create_array(
+    group: h5py.Group,
+    name: str,
+    shape: tuple[int, ...],
+    dtype: np.dtype[Any],
+    chunk: tuple[int, ...] | None = None,
+) -> h5py.Dataset:
+    """An empty dataset for `write_block` to fill with values of a NumPy type."""
+    # netCDF has neither booleans nor fixed-width text.
+    stored = _TEXT if dtype.kind in "OUT" else np.dtype(np.int8) if dtype.kind == "b" else dtype
+    options: dict[str, Any] = {}
+    if shape and all(shape):
+        # gzip at level 0 compresses nothing, but gives each chunk a checksum that zeros fail.
+        options = {"compression": "gzip", "compression_opts": 0}
+        options["chunks"] = chunk or _chunk_shape(shape, stored.itemsize)
+        options["fillvalue"] = np.nan if stored.kind == "f" else None
+    dataset = group.create_dataset(name, shape, stored, **options)
+    if dtype.kind == "b" or is_exact(dtype):
+        dataset.attrs["dtype"] = "number" if is_exact(dtype) else "bool"
+    return dataset
+
+
+def write_block(dataset: h5py.Dataset, where: Any, block: NDArray[Any]) -> None:
+    """Write part of a dataset that `create_array` made."""
+    if dataset.dtype.kind == "O":
+        block = block.astype(object).astype(np.dtypes.StringDType())
+    dataset[where] = block.astype(dataset.dtype, copy=False)
 
 
 def array_reader(held: HeldFile, dataset: h5py.Dataset) -> Read:
     """A function that reads parts of a dataset, with text as ``str``."""
     source = dataset.asstr() if dataset.dtype.kind == "O" else dataset
     dtype = _memory_type(dataset)
-    return lambda where: np.asarray(held.read(source, where), dtype)
+    convert = np.frompyfunc(_number, 1, 1) if is_exact(dtype) else np.asarray
+    return lambda where: np.asarray(convert(held.read(source, where)), dtype)
+
+
+def _number(text: str) -> int | float:
+    return int(text) if text.lstrip("-").isdigit() else float(text or "nan")
 
 
 def _memory_type(dataset: h5py.Dataset) -> np.dtype[Any]:
-    if dataset.dtype == np.int8 and dataset.attrs.get("dtype") == "bool":
+    stored = dataset.dtype
+    meant = str(dataset.attrs["dtype"]) if "dtype" in dataset.attrs else ""
+    if stored == np.int8 and meant == "bool":
         return np.dtype(bool)
-    return np.dtype(str(dataset.dtype.str))
+    return EXACT if stored.kind == "O" and meant == "number" else np.dtype(str(stored.str))
 
 
-def write_group(group: h5py.Group, data: xr.Dataset, pause: Callable[[], None]) -> None:
+class Scales:
+    """Ties the datasets of a file to their dimension scales. `finish` must follow the last.
+
+    HDF5's own call rewrites a scale's list of datasets each time, which takes quadratic time.
+    """
+
+    def __init__(self) -> None:
+        self._users: dict[h5py.Dataset, list[Any]] = collections.defaultdict(list)
+
+    def attach(self, dataset: h5py.Dataset, scales: list[h5py.Dataset]) -> None:
+        """Give each axis of a dataset its scale."""
+        references = np.empty(len(scales), h5py.vlen_dtype(h5py.ref_dtype))
+        for number, scale in enumerate(scales):
+            references[number] = np.array([scale.ref], h5py.ref_dtype)
+            self._users[scale].append((dataset.ref, number))
+        if scales:
+            dataset.attrs["DIMENSION_LIST"] = references
+
+    def finish(self) -> None:
+        """Tell each scale which datasets use it."""
+        for scale, users in self._users.items():
+            scale.attrs["REFERENCE_LIST"] = np.array(users, _USERS)
+
+
+def write_group(
+    group: h5py.Group, data: xr.Dataset, ties: Scales, pause: Callable[[], None]
+) -> None:
     """Write a Dataset, sharing the axes that the parent group already has."""
-    group.attrs.update(data.attrs)
+    write_attrs(group, data.attrs)
     scales = {}
     for dim in map(str, data.dims):
         inherited = group.parent.get(dim)
         if isinstance(inherited, h5py.Dataset):
             scales[dim] = inherited
-        elif dim in data.coords:
-            scales[dim] = _write_variable(group, dim, data[dim].variable, pause)
+        elif dim in data.variables:
+            scales[dim] = _write_variable(group, dim, data.variables[dim], pause)
             scales[dim].make_scale(dim)
         else:
             # xarray opens a tree only if every axis has a scale. This one takes no room.
@@ -96,63 +161,96 @@ def write_group(group: h5py.Group, data: xr.Dataset, pause: Callable[[], None]) 
     for name, variable in data.variables.items():
         if name not in scales:
             dataset = _write_variable(group, str(name), variable, pause)
-            for axis, along in zip(dataset.dims, variable.dims, strict=True):
-                axis.attach_scale(scales[str(along)])
-    if extra := [str(name) for name in data.coords if name not in scales]:
-        group.attrs["coordinates"] = " ".join(extra)
+            ties.attach(dataset, [scales[str(dim)] for dim in variable.dims])
+    extra = [str(name) for name in data.coords if name not in scales]
+    # netCDF separates the names of coordinates by spaces, and so cannot list one that has a space.
+    if words := [name for name in extra if " " not in name]:
+        group.attrs["coordinates"] = " ".join(words)
+    if phrases := [name for name in extra if " " in name]:
+        group.attrs["glmsim_coordinates"] = json.dumps(phrases)
 
 
 def _write_variable(
     group: h5py.Group, name: str, variable: xr.Variable, pause: Callable[[], None]
 ) -> h5py.Dataset:
-    dtype, numeric = stored_type(variable.dtype), variable.dtype.kind in "biuf"
-    chunk = _chunk_shape(variable.shape, dtype.itemsize)
-    chunked = numeric and chunk != variable.shape and variable.size > 0
-    options = {"chunks": chunk, "fillvalue": blank(dtype)} if chunked else {}
-    dataset = group.create_dataset(name, variable.shape, dtype, **options)
-    dataset.attrs.update(variable.attrs)
-    if variable.dtype.kind == "b":
-        dataset.attrs["dtype"] = "bool"
-    for where in _blocks(variable, chunk):
-        block = variable[where].to_numpy().astype(dtype, copy=False)
+    """Write a variable. Its encoding may list, as "filled", the only indices that hold values."""
+    given = variable.encoding.get("filled", {})
+    filled = [given.get(dim, range(size)) for dim, size in variable.sizes.items()]
+    # Along an axis that is filled only here and there, a wider chunk would be mostly padding.
+    spans = tuple(len(used) if len(used) and used[-1] < len(used) else 1 for used in filled)
+    dtype = variable.dtype
+    chunk = _chunk_shape(spans, dtype.itemsize)
+    dataset = create_array(group, name, variable.shape, dtype, chunk)
+    write_attrs(dataset, variable.attrs)
+    for where in _blocks(variable, filled, chunk):
+        block = variable[where].to_numpy()
         # Chunks that hold nothing take no room, which matters when a large N has few instances.
-        if not chunked or (block.any() if dtype.kind != "f" else not np.isnan(block).all()):
-            dataset[where] = block
+        empty = np.isnan(block).all() if dtype.kind == "f" else False
+        if not (dataset.chunks and (empty or (dtype.kind in "biu" and not block.any()))):
+            write_block(dataset, where, block)
         pause()
     return dataset
 
 
 def _chunk_shape(shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
-    """Whole trailing axes up to about a megabyte, with the next axis cut into equal parts."""
-    room, chunk = _CHUNK_BYTES // itemsize, []
+    """Whole trailing axes as far as a chunk holds them, with the next axis cut into equal parts."""
+    room, chunk = max(CHUNK_BYTES // max(itemsize, 1), 1), []
     for size in reversed(shape):
-        chunk.append(math.ceil(size / math.ceil(size / room)) if size else 1)
-        room = max(room // size, 1) if size else room
+        chunk.append(math.ceil(size / math.ceil(size / room)))
+        room = max(room // size, 1)
     return tuple(reversed(chunk))
 
 
-def _blocks(variable: xr.Variable, chunk: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:
+def _blocks(
+    variable: xr.Variable, filled: list[Sequence[int]], chunk: tuple[int, ...]
+) -> Iterator[tuple[slice, ...]]:
     """Blocks of whole chunks that never cut through a run, since a run is read whole."""
     outer = variable.dims.index("instance") + 1 if "instance" in variable.dims else 0
     cuts = [
-        [slice(start, start + step) for start in range(0, size, step)]
-        for size, step in zip(variable.shape[:outer], chunk, strict=False)
+        [slice(start, start + step) for start in used[::step]]
+        for used, step in zip(filled[:outer], chunk, strict=False)
     ]
     return itertools.product(*cuts) if variable.size else iter(())
 
 
-def read_group(held: HeldFile, group: h5py.Group) -> xr.Dataset:
-    """The Dataset in a group, with its axes read and its variables deferred."""
+def scales_in(group: h5py.Group, own: Collection[str] | None = None) -> dict[h5py.Dataset, str]:
+    """The dimension scales in a group, with their names: HDF5 searches the file to find one."""
+    return {item: name for name, item in _datasets(group, own).items() if item.is_scale}
+
+
+def _datasets(group: h5py.Group, names: Collection[str] | None = None) -> dict[str, h5py.Dataset]:
+    hard = (name for name in group if isinstance(group.get(name, getlink=True), h5py.HardLink))
+    items = {name: group[name] for name in hard if names is None or name in names}
+    return {name: item for name, item in items.items() if isinstance(item, h5py.Dataset)}
+
+
+def read_group(
+    held: HeldFile,
+    group: h5py.Group,
+    own: Collection[str] | None = None,
+    inherited: Mapping[h5py.Dataset, str] | None = None,
+) -> xr.Dataset:
+    """The Dataset in a group, with its axes read and its variables deferred.
+
+    `own` names the datasets that glmsim wrote, if they are known. Any other is left out unless it
+    holds numbers on their axes. `inherited` holds the scales of the parent group.
+    """
+    known = collections.ChainMap(scales_in(group, own), inherited or {})  # type: ignore[arg-type]
     variables = {}
-    for name, dataset in group.items():
-        if isinstance(dataset, h5py.Dataset) and _BARE not in str(dataset.attrs.get("NAME")):
-            scales = [dataset] if dataset.is_scale else [axis[0] for axis in dataset.dims]
-            dims = tuple(scale.name.rpartition("/")[2] for scale in scales)
-            attrs = {
-                key: dataset.attrs[key] for key in dataset.attrs if key not in _SCALE_ATTRIBUTES
-            }
+    for name, dataset in _datasets(group).items():
+        scales = [dataset] if dataset.is_scale else [axis[0] for axis in dataset.dims if len(axis)]
+        labelled = len(scales) == dataset.ndim and all(scale in known for scale in scales)
+        if own is not None and name in own and not labelled:
+            raise ValueError(f"{dataset.name} has lost its axes")
+        kinds = "biufO" if own is None or name in own else "biuf"
+        is_bare = dataset.is_scale and _BARE in str(dataset.attrs.get("NAME"))
+        if labelled and dataset.dtype.kind in kinds and dataset.shape is not None and not is_bare:
+            dims, dtype = tuple(known[scale] for scale in scales), _memory_type(dataset)
+            attrs = read_attrs(dataset, ("dtype",) if dataset.dtype.kind in "iO" else ())
             read = array_reader(held, dataset)
-            variables[name] = deferred(dims, dataset.shape, _memory_type(dataset), read, attrs)
-    attrs = dict(group.attrs)
-    extra = attrs.pop("coordinates", "").split()
-    return xr.Dataset(variables, attrs=attrs).set_coords(extra)
+            variables[name] = deferred(dims, dataset.shape, dtype, read, attrs)
+    extra = str(group.attrs.get("coordinates", "")).split()
+    extra += json.loads(group.attrs.get("glmsim_coordinates", "[]"))
+    marks = ("format", "format_version") if group.name == "/" else ()
+    attrs = read_attrs(group, (*marks, "coordinates", "glmsim_coordinates"))
+    return xr.Dataset(variables, attrs=attrs).set_coords([x for x in extra if x in variables])

@@ -1,6 +1,5 @@
 """One call of `Campaign.run`: check the file and the room, work, and say how it ended."""
 
-import shutil
 import signal
 import sys
 from collections.abc import Callable
@@ -9,21 +8,23 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import loky
-import psutil
 import threadpoolctl
 from rich import progress as bars
 from rich.console import Console
-from rich.filesize import decimal
 
 from .. import checks
 from ..compiled.threads import available_threads
+from .checkpoints import Paused, paused_runs
 from .coordinator import Coordinator
 from .errors import CampaignError, Interrupted
-from .plan import Run
+from .files import work_folder
+from .lock import sole_writer
+from .plan import Plan, Run
 from .pools import Pool, Processes, borrow
-from .snapshot import Paused, Snapshot, batch_paths, hold_files, paused_runs
+from .room import Room
+from .snapshot import Snapshot, hold_files
 from .stopping import deferred_signals
-from .workfolder import WorkFolder, sole_writer
+from .workfolder import WorkFolder
 from .workload import Workload
 
 # An idle process that has imported Numba and xarray.
@@ -41,11 +42,15 @@ class Options(NamedTuple):
 
 def launch(workload: Workload, path: Path, options: Options) -> bool:
     """Compute what the file lacks, and return whether the campaign is complete."""
-    # An executor's workers may have more memory than this machine, but their results come here.
-    size, what = workload.memory_bytes(matrix=options.executor is None)
-    checks.fits_in_memory(what, size)
+    if path.is_dir():
+        raise ValueError(f"{path} is a directory. Give the name of a file, such as results.h5.")
     try:
-        with deferred_signals() as check, sole_writer(path):
+        with deferred_signals() as check_signals, sole_writer(path) as check_lock:
+
+            def check() -> None:
+                check_signals()
+                check_lock()
+
             complete = _complete(workload, path, options, check)
     except Interrupted as stop:
         _say_how_to_go_on("Stopped", path)
@@ -66,29 +71,39 @@ def _say_how_to_go_on(reason: str, path: Path) -> None:
 
 
 def _complete(workload: Workload, path: Path, options: Options, check: Callable[[], None]) -> bool:
-    plan, files = workload.plan, hold_files(path)
     with ExitStack() as stack:
+        files = hold_files(path)
         saved = stack.enter_context(Snapshot(files)) if files else None
-        paused = paused_runs(path, saved.plan) if saved else {}
-        done = _check_earlier_work(workload, path, saved, paused) if saved else 0
-        if saved and done == workload.run_count and not (saved.errors or batch_paths(path)):
+        paused = _check_earlier_work(workload, path, saved)
+        # Read only here, since the workload may have taken a default from the earlier work.
+        plan = workload.plan
+        records = saved.records.items() if saved else ()
+        done = {run: item for run, item in records if item.layout.sweeps == plan.sweeps(run.name)}
+        tidy = saved and not paused and files[-1].kind == "campaign"
+        if saved and tidy and len(done) == workload.run_count and not any(saved.missing()):
             return True
-        _check_disk(workload, path, done)
-        folder = WorkFolder(path, plan, paused, check)
+    room = Room(workload, path)
+    # An executor's workers may have more memory than this machine, but their results come here.
+    size, what = room.memory_bytes(matrix=options.executor is None)
+    checks.fits_in_memory(what, size)
+    room.check_disk(done)
+    folder = WorkFolder(path, plan, paused, check, room.check_disk)
+    with ExitStack() as stack:
+        # Opened anew, since the work folder may have merged its batches.
+        saved = stack.enter_context(Snapshot(hold_files(path), plan)) if saved else None
         bar = stack.enter_context(_progress_bar(options.progress))
-        row = bar.add_task(path.name, total=workload.run_count, completed=done)
+        row = bar.add_task(path.name, total=workload.run_count, completed=len(done))
         # Sums that depend on the number of BLAS threads would make results depend on `workers`.
         stack.enter_context(threadpoolctl.threadpool_limits(1))
         coordinator = Coordinator(
             workload.tasks(saved, folder.checkpoint),
-            _pool(workload, options),
+            _pool(workload, room, options),
             folder,
             saved.forms() if saved else {},
             lambda runs: bar.advance(row, runs),
         )
         complete = coordinator.run(options.deadline, check)
-    if complete:
-        folder.finish()
+    missing = folder.finish() if complete else set()
     if failures := coordinator.failures:
         run, error = next(iter(failures.items()))
         raise CampaignError(
@@ -96,60 +111,60 @@ def _complete(workload: Workload, path: Path, options: Options, check: Callable[
             f"{error.rstrip('.')}. The others are saved in {path}"
             f"{'' if complete else ' as far as max_time allowed'}, and running again retries these."
         )
+    if missing:
+        raise CampaignError(
+            f"{len(missing)} of {workload.run_count} runs are missing from {path}, among them "
+            f"{plan.title(next(iter(missing)))}. Were files deleted from {work_folder(path)} while "
+            "the campaign ran? The others are saved, and running again computes these."
+        )
     return complete
 
 
 def _check_earlier_work(
-    workload: Workload, path: Path, saved: Snapshot, paused: dict[Run, Paused]
-) -> int:
-    """Refuse to mix settings, and return the number of runs that are already done."""
-    work = {run: record.layout.sweeps for run, record in saved.records.items()}
-    if conflicts := workload.conflicts(saved.plan, work | {r: p.sweeps for r, p in paused.items()}):
-        raise ValueError(
-            f"{path} holds a campaign with other settings: {'; '.join(conflicts)}. Restore them, "
-            "give a changed algorithm a new name, or choose another path."
-        )
-    return sum(sweeps == workload.plan.sweeps(run.name) for run, sweeps in work.items())
+    workload: Workload, path: Path, saved: Snapshot | None
+) -> dict[Run, Paused]:
+    """Refuse to mix settings, and return the runs that can go on from a checkpoint."""
+    by_plan: dict[Plan, dict[Run, Paused]] = {saved.plan: {}} if saved else {}
+    for item in list(paused_runs(path, saved.plan if saved else None)):
+        plan = item.plan or _plan_beside(item, saved)
+        by_plan.setdefault(plan, {})[plan.run_at(item.name, item.labels)] = item
+    for plan, paused in by_plan.items():
+        work = {run: item.sweeps for run, item in paused.items()}
+        if saved and plan is saved.plan:
+            work = {run: record.layout.sweeps for run, record in saved.records.items()} | work
+            holder, remedy = f"{path} holds a campaign", "choose another path"
+        else:
+            holder, remedy = f"{next(iter(paused.values())).path} holds a run", "delete that file"
+        if conflicts := workload.conflicts(plan, work, failed=set(saved.errors if saved else ())):
+            raise ValueError(
+                f"{holder} with other settings: {'; '.join(conflicts)}. Restore them, give a "
+                f"changed algorithm a new name, or {remedy}."
+            )
+    return {run: item for paused in by_plan.values() for run, item in paused.items()}
 
 
-def _check_disk(workload: Workload, path: Path, done: int) -> None:
-    """Refuse a campaign whose remaining batches and final file would not fit side by side."""
-    size, free = workload.disk_bytes(), shutil.disk_usage(path.parent).free
-    needed = size * (2 - done / workload.run_count)
-    if needed > free:
-        raise CampaignError(
-            f"The campaign needs {decimal(round(needed))} of disk to write a file of "
-            f"{decimal(size)}, but {path.parent} has {decimal(free)} free."
-        )
+def _plan_beside(item: Paused, saved: Snapshot | None) -> Plan:
+    """The plan of a checkpoint of glmsim 0.2.0, which only a batch of that version can give."""
+    last = saved.files[-1] if saved else None
+    if saved and last and last.kind == "batch" and "checkpoints_hold_plan" not in last.file.attrs:
+        return saved.plan
+    raise ValueError(
+        f"The settings of the checkpoint {item.path} are unknown, since the batch files that "
+        "state them are missing. Restore those, or delete it to start its run again."
+    )
 
 
-def _pool(workload: Workload, options: Options) -> Pool:
+def _pool(workload: Workload, room: Room, options: Options) -> Pool:
     # loky's count honours a container's quota, and Numba's honours NUMBA_NUM_THREADS.
     cores = min(loky.cpu_count(), available_threads())
     if options.executor is not None:
         return borrow(options.executor, options.workers, cores)
-    each = workload.memory_bytes()[0] + (0 if workload.releases_gil else _PROCESS_BYTES)
-    workers = options.workers or max(min(cores, int(available_memory() // each)), 1)
+    each = room.memory_bytes()[0] + (0 if workload.releases_gil else _PROCESS_BYTES)
+    workers = options.workers or max(min(cores, int(checks.available_memory() // each)), 1)
     cores = min(options.workers or cores, cores)
     if workload.releases_gil or workers == 1:
         return Pool(workers, cores)
     return Processes(workers, cores)
-
-
-def available_memory(root: Path = Path("/")) -> int:
-    """The free memory in bytes, within the limits that Slurm or a container sets by cgroup."""
-    limits = [psutil.virtual_memory().available]
-    membership, mount = root / "proc/self/cgroup", root / "sys/fs/cgroup"
-    for line in membership.read_text().splitlines() if membership.exists() else ():
-        group = Path(line.split(":", 2)[2].lstrip("/"))
-        for level in (group, *group.parents):
-            for file in (
-                mount / level / "memory.max",
-                mount / "memory" / level / "memory.limit_in_bytes",
-            ):
-                if file.exists() and (limit := file.read_text().strip()).isdigit():
-                    limits.append(int(limit) - psutil.Process().memory_info().rss)
-    return int(min(limits))
 
 
 def _progress_bar(wanted: bool) -> bars.Progress:

@@ -6,10 +6,11 @@ from typing import Any
 
 import xarray as xr
 
-from .files import HeldFile, full_path, writing
-from .hdf5 import read_group, write_group
-from .record import plain_attrs, storable, with_plain_text
-from .snapshot import Snapshot, file_groups, hold_files
+from .contents import Contents
+from .files import FORMAT_VERSION, HeldFile, full_path, work_files, work_folder, writing
+from .hdf5 import Scales, read_group, write_group
+from .record import storable, with_plain_text
+from .snapshot import Snapshot, hold_files
 
 # Larger variables are read when they are used, like the per-site ones.
 _EAGER_BYTES = 1 << 25
@@ -29,17 +30,31 @@ def load(path: str | os.PathLike[str]) -> Any:
         trajectory, its Dataset.
     """
     path = full_path(path)
-    if path.is_file() and (held := HeldFile(path, "campaign", "trajectory")).kind == "trajectory":
-        return _trajectory(held)
+    if path.is_file():
+        with HeldFile(path, "campaign", "trajectory") as held, held.reading():
+            if held.kind == "trajectory":
+                return with_plain_text(read_group(held, held.file).load())
     return load_campaign(path)
 
 
 def load_campaign(path: str | os.PathLike[str]) -> xr.DataTree:
     """Open a campaign, and refuse any other file."""
     if not (files := hold_files(full_path(path))):
+        if work_files(full_path(path), "checkpoint-*.h5"):
+            raise ValueError(
+                f"{work_folder(full_path(path))} has checkpoints, but its batch files are missing. "
+                "Restore them, or run the campaign again."
+            )
         raise FileNotFoundError(errno.ENOENT, "No such campaign or trajectory", str(path))
-    finished = files[-1].kind == "campaign"
-    groups = file_groups(files[0]) if finished else Snapshot(files).groups()
+    if files[-1].kind == "campaign":
+        with files[0].reading():
+            return _tree(Contents(files[0]).groups())
+    groups = Snapshot(files).groups()
+    groups["/"].attrs.update(format="glmsim campaign", format_version=FORMAT_VERSION)
+    return _tree(groups)
+
+
+def _tree(groups: dict[str, xr.Dataset]) -> xr.DataTree:
     for place, group in groups.items():
         groups[place] = group.drop_vars("state", errors="ignore")
         for variable in () if "/" in place else groups[place].variables.values():
@@ -48,16 +63,11 @@ def load_campaign(path: str | os.PathLike[str]) -> xr.DataTree:
     return xr.DataTree.from_dict(groups)
 
 
-def _trajectory(held: HeldFile) -> xr.Dataset:
-    trajectory = read_group(held, held.file).load()
-    del trajectory.attrs["format"], trajectory.attrs["format_version"]
-    return with_plain_text(trajectory)
-
-
 def save(trajectory: xr.Dataset, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
     """Write one trajectory to an HDF5 file, which `load` reads back.
 
     An existing file is replaced only if `overwrite` is set, and never if it is not a trajectory.
+    The new file keeps the permissions of the old one, and nothing of its content.
     """
     if not isinstance(trajectory, xr.Dataset):
         raise TypeError(f"trajectory must be an xarray.Dataset, not {type(trajectory).__name__}")
@@ -67,11 +77,11 @@ def save(trajectory: xr.Dataset, path: str | os.PathLike[str], *, overwrite: boo
             raise FileExistsError(f"{path} exists. Pass overwrite=True to replace it.")
         HeldFile(path, "trajectory").close()
     variables = {
-        name: xr.Variable(variable.dims, storable(name, variable), plain_attrs(variable.attrs))
+        name: xr.Variable(variable.dims, storable(name, variable), variable.attrs)
         for name, variable in trajectory.variables.items()
     }
-    attrs = plain_attrs(trajectory.attrs)
-    data = xr.Dataset(variables, attrs=attrs).set_coords(list(trajectory.coords))
+    data = xr.Dataset(variables, attrs=trajectory.attrs).set_coords(list(trajectory.coords))
     path.parent.mkdir(parents=True, exist_ok=True)
     with writing(path, "trajectory", path.parent) as (file, pause):
-        write_group(file["/"], data, pause)
+        write_group(file["/"], data, ties := Scales(), pause)
+        ties.finish()

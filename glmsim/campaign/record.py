@@ -3,6 +3,7 @@
 import functools
 import json
 import math
+import numbers
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
@@ -10,7 +11,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from .hdf5 import Read
+from .attributes import decode_attrs, encode_attrs
+from .hdf5 import EXACT, Read, is_exact
 from .settings import digest
 
 Arrays = dict[str, NDArray[Any]]
@@ -35,14 +37,18 @@ class Layout:
         content = json.loads(text)
         self.text, self.digest = text, digest(text)
         self.sweeps: int | None = content["sweeps"]
+        #: The trajectory's attributes, still as JSON values, in which form they can be compared.
         self.attrs: dict[str, Any] = content["attrs"]
         self.sizes: dict[str, int] = content["sizes"]
         entries = content["variables"] | content["coords"]
-        self.notes = {name: entry["attrs"] for name, entry in entries.items()}
-        self.dtypes = {name: np.dtype(entry["dtype"]) for name, entry in entries.items()}
+        self.notes = {name: decode_attrs(entry["attrs"]) for name, entry in entries.items()}
+        self.dtypes = {
+            name: EXACT if entry["dtype"] == "number" else np.dtype(entry["dtype"])
+            for name, entry in entries.items()
+        }
         self.dims = {name: tuple(entry["dims"]) for name, entry in content["variables"].items()}
         self.coords = {
-            dim: np.array(entry["values"], entry["dtype"])
+            dim: np.array(entry["values"], self.dtypes[dim])
             for dim, entry in content["coords"].items()
         }
 
@@ -69,13 +75,15 @@ class Layout:
         """Add the form of each variable and axis to `forms`, or name one that has another there.
 
         Runs can be padded to common arrays only if they agree on dimensions and on what is text.
+        Sites may have labels in some runs and none in others, since their order identifies them.
         """
+        is_text = {
+            name: kind.hasobject and not is_exact(kind) for name, kind in self.dtypes.items()
+        }
         own = {
-            name: (
-                self.dims.get(name),
-                self.dtypes[name].hasobject if name in self.dtypes else None,
-            )
+            name: (self.dims.get(name), is_text.get(name))
             for name in (*self.dims, *self.sizes)
+            if name != "site" or name in is_text
         }
         clash = next((name for name, form in own.items() if forms.get(name, form) != form), None)
         if clash is None:
@@ -83,13 +91,19 @@ class Layout:
         return clash
 
 
+def axis_length(axis: NDArray[Any] | int) -> int:
+    """The length of an axis, with labels or without."""
+    return axis if isinstance(axis, int) else len(axis)
+
+
 def _starts_with(axis: Any, labels: Any) -> bool:
-    return isinstance(labels, int) or np.array_equal(labels, axis[: len(labels)])
+    unlabelled = isinstance(labels, int) or isinstance(axis, int)
+    return unlabelled or np.array_equal(labels, axis[: len(labels)])
 
 
 def _positions(labels: Any, axis: Any) -> NDArray[np.intp]:
-    if isinstance(labels, int):
-        return np.arange(labels)
+    if isinstance(labels, int) or isinstance(axis, int):
+        return np.arange(axis_length(labels))
     order = np.argsort(axis)
     return np.asarray(order[np.searchsorted(axis, labels, sorter=order)])
 
@@ -121,7 +135,7 @@ class Record(NamedTuple):
             name: xr.Variable(dims, values, layout.notes[name])
             for name, (dims, values) in (variables | coords).items()
         }
-        return with_plain_text(xr.Dataset(labelled, attrs=layout.attrs))
+        return with_plain_text(xr.Dataset(labelled, attrs=decode_attrs(layout.attrs)))
 
 
 def reading_ahead(read: Read, run_bytes: int) -> Read:
@@ -139,7 +153,12 @@ def reading_ahead(read: Read, run_bytes: int) -> Read:
 
 def with_plain_text(data: xr.Dataset) -> xr.Dataset:
     """Turn object arrays back into the string arrays that algorithms return."""
-    return data.assign({k: v.astype(str) for k, v in data.data_vars.items() if v.dtype == object})
+    objects = {name: item for name, item in data.data_vars.items() if item.dtype == object}
+    return data.assign({k: v.astype(str) for k, v in objects.items() if _is_text(v.to_numpy())})
+
+
+def _is_text(values: NDArray[Any]) -> bool:
+    return all(isinstance(item, str) and "\0" not in item for item in values.flat)
 
 
 def check_name(name: Any, what: str) -> None:
@@ -157,21 +176,14 @@ def storable(name: Any, variable: xr.Variable) -> NDArray[Any]:
     values = variable.to_numpy()
     if values.dtype.kind in "biuf":
         return values
-    if not all(isinstance(item, str) and "\0" not in item for item in values.flat):
-        raise TypeError(f"{name!r} holds {values.dtype}; only real numbers and text can be saved.")
-    return values.astype(str).astype(object)
-
-
-def plain_attrs(attrs: Mapping[Any, Any]) -> dict[str, Any]:
-    """Attributes as the numbers and text that HDF5 gives back unchanged."""
-
-    def plain(value: Any) -> Any:
-        value = value.item() if isinstance(value, np.generic) else value
-        if isinstance(value, int) and abs(value) < 2**63:
-            return int(value)
-        return value if isinstance(value, float) else str(value)
-
-    return {str(key): plain(value) for key, value in attrs.items()}
+    if _is_text(values):
+        return np.array(values.tolist(), object).reshape(values.shape)
+    if values.dtype == object and all(
+        isinstance(item, numbers.Integral | float) and not isinstance(item, bool)
+        for item in values.flat
+    ):
+        return values.astype(EXACT)
+    raise TypeError(f"{name!r} holds {values.dtype}; only real numbers and text can be saved.")
 
 
 def pack(
@@ -183,6 +195,8 @@ def pack(
     """
     if not isinstance(trajectory, xr.Dataset):
         raise TypeError(f"run must return an xarray.Dataset, not {type(trajectory).__name__}.")
+    if not trajectory.data_vars:
+        raise ValueError("run returned a Dataset with no variables.")
     trajectory = _with_chains(trajectory)
     used = {*trajectory.variables, *trajectory.dims}
     if taken := used & {*axes, *DERIVED, *STORED}:
@@ -194,7 +208,8 @@ def pack(
     for name, variable in {**trajectory.variables, **added}.items():
         values = storable(name, variable)
         sizes.update(variable.sizes)
-        entry = {"dtype": values.dtype.str, "attrs": plain_attrs(variable.attrs)}
+        dtype = "number" if is_exact(values.dtype) else values.dtype.str
+        entry = {"dtype": dtype, "attrs": encode_attrs(variable.attrs)}
         if name not in trajectory.dims:
             arrays[str(name)], variables[name] = values, {**entry, "dims": variable.dims}
         elif variable.dims == (name,) and len(np.unique(values)) == len(values):
@@ -202,7 +217,7 @@ def pack(
         else:
             raise ValueError(f"The labels along {name!r} must be distinct.")
     layout = {"variables": variables, "coords": coords, "sizes": sizes, "sweeps": sweeps}
-    return json.dumps({**layout, "attrs": plain_attrs(trajectory.attrs)}), arrays
+    return json.dumps({**layout, "attrs": encode_attrs(trajectory.attrs)}), arrays
 
 
 def _with_chains(trajectory: xr.Dataset) -> xr.Dataset:

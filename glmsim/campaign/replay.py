@@ -1,20 +1,50 @@
 """From loaded results back to the model, an instance, or one run."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from ..checks import choice
+from .. import checks
 from ..model import Instance, Model
-from .groups import coordinate, group_layouts, layout_readers
+from .groups import coordinate, layout_readers, parse_layouts
 from .plan import Plan, Run, model_axes
 from .record import Record
 from .scans import Axis, chosen_setting
 from .settings import Label, build, canonical, describe, label
 from .tasks import check_same_instance
+
+
+class _CutDown(ValueError):
+    """A selection has taken a run, or one of its dimensions, out of the results."""
+
+
+def _wrong_results(results: object) -> TypeError:
+    given = repr(results) if isinstance(results, str) else f"this {type(results).__name__}"
+    return TypeError(f"results must be what gs.load(path) returns for a campaign, not {given}")
+
+
+def _plan(results: object) -> Plan:
+    if not isinstance(results, xr.DataTree) or "grid" not in results.root.attrs:
+        raise _wrong_results(results)
+    return Plan.from_attrs(results.root.attrs)
+
+
+def _index(group: xr.DataTree, axes: list[Axis], labels: Sequence[Label]) -> dict[str, int]:
+    """Where some labels are in an algorithm's group, which may have been cut down or reordered."""
+    index = {}
+    for axis, wanted in zip(axes, labels, strict=True):
+        present = group[axis.name].to_numpy().tolist() if axis.name in group.dims else []
+        if (value := coordinate(axis).tolist()[axis.labels.index(wanted)]) not in present:
+            raise _CutDown(
+                f"results was cut down along {axis.name}. Pass all that gs.load returned, and "
+                f"give {axis.name}= here."
+            )
+        index[axis.name] = present.index(value)
+    return index
 
 
 def _pick(axis: Axis, given: Mapping[str, Any]) -> Label:
@@ -25,16 +55,19 @@ def _pick(axis: Axis, given: Mapping[str, Any]) -> Label:
     shown = ", ".join(map(str, options if len(options) < 9 else [*options[:4], "…", options[-1]]))
     if axis.name not in given:
         raise ValueError(f"Give {axis.name}=, one of {shown}")
-    wanted = label(canonical(describe(given[axis.name])))
+    value = given[axis.name]
+    # A float32 1.6 means 1.6, as it does in the grid.
+    value = float(str(value)) if isinstance(value, np.floating) else value
+    wanted = label(canonical(describe(value)))
     for item, option in zip(axis.labels, options, strict=True):
         if wanted in (item, option):
             return item
-    raise ValueError(f"{axis.name} must be one of {shown}, not {wanted}")
+    raise ValueError(f"{axis.name} must be one of {shown}, not {wanted!r}")
 
 
 def _labels(axes: list[Axis], given: Mapping[str, Any]) -> list[Label]:
     for name in given:
-        choice("a coordinate", name, [axis.name for axis in axes])
+        checks.choice("a coordinate", name, [axis.name for axis in axes])
     return [_pick(axis, given) for axis in axes]
 
 
@@ -49,7 +82,13 @@ def stored_model(results: xr.DataTree | xr.Dataset, **scanned: Any) -> Model:
         A value for each scanned parameter of the model, unless `results` was already cut down to
         one. Other names are ignored.
     """
-    setting = json.loads(results.attrs["model"])
+    if isinstance(results, xr.DataTree) and results.level > 1 and results.parent:
+        attrs = results.parent.attrs
+    else:
+        attrs = getattr(results, "attrs", {})
+    if not isinstance(results, xr.DataTree | xr.Dataset) or "model" not in attrs:
+        raise _wrong_results(results)
+    setting = json.loads(attrs["model"])
     axes = model_axes(setting)
     selected = {
         str(name): value.item() for name, value in results.coords.items() if value.size == 1
@@ -71,28 +110,32 @@ def stored_instance(results: xr.DataTree, *, model: Model | None = None, **where
     **where
         ``n``, ``alpha``, ``instance`` and the model's scanned parameters.
     """
-    plan = Plan.from_attrs(results.root.attrs)
+    plan = _plan(results)
+    if not isinstance(model, Model | None):
+        raise TypeError(f"model must be a Model, not {model!r}")
     if plan.grid["matrix"] is None:
         raise ValueError("This campaign ran on your own instances, which its file does not hold.")
     name = next(iter(plan.algorithms))
     axes = [axis for axis in plan.axes(name) if axis not in plan.algorithm_axes[name]]
     labels = _labels(axes, where)
-    place = {axis.name: axis.labels.index(x) for axis, x in zip(axes, labels, strict=True)}
     cell = plan.run_at(name, labels).cell
     if not plan.holds(cell):
         raise ValueError(f"There is no instance {cell.number} at n = {cell.n}.")
     model = model or build(chosen_setting(plan.model, plan.model_axes, cell.scanned))
     instance = model.sample(**plan.recipe(cell))
     for group in results.root.children.values():
-        if "instance_checksum" in group:
-            for checksum in group["instance_checksum"].isel(place).to_numpy().flat:
-                check_same_instance(instance, checksum)
+        # An instance that a selection has left out has no checksum to compare.
+        with suppress(_CutDown):
+            if "instance_checksum" in group:
+                checksums = group["instance_checksum"].isel(_index(group, axes, labels))
+                for checksum in checksums.to_numpy().flat:
+                    check_same_instance(instance, checksum)
     return instance
 
 
 def _run(results: xr.DataTree, name: str, where: Mapping[str, Any]) -> tuple[Plan, Run]:
-    plan = Plan.from_attrs(results.root.attrs)
-    axes = plan.axes(choice("algorithm", name, plan.algorithms))
+    plan = _plan(results)
+    axes = plan.axes(checks.choice("algorithm", name, plan.algorithms))
     return plan, plan.run_at(name, _labels(axes, where))
 
 
@@ -103,12 +146,24 @@ def stored_trajectory(results: xr.DataTree, algorithm: str, /, **where: Any) -> 
     value may be left out.
     """
     plan, run = _run(results, algorithm, where)
-    axes, node = plan.axes(algorithm), results.root.children[algorithm]
-    index = tuple(axis.labels.index(x) for axis, x in zip(axes, run.labels, strict=True))
+    node = results.root.children.get(algorithm)
+    if node is None or f"n={run.cell.n}" not in node.children or "layout" not in node:
+        raise _CutDown(f"results lacks parts of {algorithm!r}. Pass all that gs.load returned.")
+    index = tuple(_index(node, plan.axes(algorithm), run.labels).values())
     group, sites = node.to_dataset(), node.children[f"n={run.cell.n}"].to_dataset()
     if not (number := int(group["layout"][index])):
-        raise ValueError(f"{plan.title(run)} has no result.")
-    layout = group_layouts(group)[number]
+        reason = group["error"][index].item().partition("\n")[0]
+        state = f"it failed with {reason}" if reason else "it is pending"
+        state = state if plan.holds(run.cell) else "there are fewer instances at that point"
+        raise ValueError(f"{plan.title(run)} has no result: {state}.")
+    layout = parse_layouts(group.attrs["layouts"])[number]
+    for dim, size in layout.sizes.items():
+        labels = layout.coords.get(dim, ())
+        if dim != "state_byte" and (
+            sites.sizes.get(dim, 0) < size
+            or (dim in sites.indexes and not np.isin(labels, sites[dim]).all())
+        ):
+            raise _CutDown(f"results was cut down along {dim}. Pass all that gs.load returned.")
     return Record(layout, layout_readers(layout, group, sites), index).trajectory().copy(deep=True)
 
 
@@ -131,12 +186,25 @@ def draws(trajectory: xr.Dataset, after: float = 0) -> xr.Dataset:
     ArviZ assumes even spacing, so the run needs ``record=k``. It also takes a frozen chain for a
     perfectly mixed one: ask `glmsim.diagnostics` whether the chains equilibrated.
     """
+    if not isinstance(trajectory, xr.Dataset):
+        raise TypeError(
+            "trajectory must be the Dataset of one run, as run and stored_trajectory return it, "
+            f"not {type(trajectory).__name__}"
+        )
+    after = checks.number("after", after)
+    names = [name for name in ("overlap", "energy", "snapshots") if name in trajectory]
+    if not names or not {"chain", "time"} <= set(trajectory[names].dims):
+        raise ValueError("trajectory has no overlap, energy or snapshots over chain and time.")
     kept = trajectory.isel(time=trajectory["time"].to_numpy() > after)
+    if kept.sizes["time"] < 2:
+        raise ValueError(
+            f"Too few records: trajectory has {kept.sizes['time']} after time {after:g}, and draws "
+            "need at least 2. Lower `after`, run for longer, or record more often."
+        )
     steps = np.diff(kept["time"])
-    if len(steps) > 1 and steps[-1] < steps[0]:
+    if len(steps) > 1 and steps[-1] < steps[0] * (1 - 1e-9):
         # The last sweep is recorded even if it is off the beat.
         kept, steps = kept.isel(time=slice(-1)), steps[:-1]
-    if len(set(steps)) != 1:
-        raise ValueError(f"The records after {after} are not evenly spaced. Run with record=k.")
-    names = [name for name in ("overlap", "energy", "snapshots") if name in kept]
+    if not np.allclose(steps, steps[0], rtol=1e-9, atol=0):
+        raise ValueError(f"The records after {after:g} are not evenly spaced. Run with record=k.")
     return kept[names].rename(time="draw").transpose("chain", "draw", ...)

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from .checkpoints import paused_runs
 from .files import full_path
 from .plan import Plan
 from .settings import text
-from .snapshot import paused_runs
 
 _MOST_FAILURES = 10
 _LONGEST_SETTING = 200
@@ -54,7 +54,7 @@ def _progress(path: Path, plan: Plan, results: xr.DataTree) -> str:
     total = counts.total() - counts[""]
     words = f"{total - counts['pending'] - counts['failed']} of {total} runs finished"
     words += "".join(f", {counts[key]} {key}" for key in ("pending", "failed") if counts[key])
-    if shares := [paused.progress for paused in paused_runs(full_path(path), plan).values()]:
+    if shares := [paused.progress for paused in paused_runs(full_path(path), plan)]:
         words += f"; {len(shares)} checkpointed, {np.mean(shares):.0%} through on average"
     return words
 

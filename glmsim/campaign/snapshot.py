@@ -2,75 +2,32 @@
 
 import functools
 import json
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import xarray as xr
 
 from .batches import read_batch
-from .files import FORMAT_VERSION, HeldFile
+from .contents import Contents
+from .files import HeldFile, work_files
 from .groups import AlgorithmGroups, stored_runs
-from .hdf5 import read_group
 from .plan import Plan, Run
 from .record import Record
 
 _LIBRARIES = ("glmsim", "numpy", "numba", "scipy", "h5py", "xarray")
 
 
-def work_folder(path: Path) -> Path:
-    """The folder that holds the batches and checkpoints of an unfinished campaign."""
-    return path.with_name(f"{path.name}.work")
-
-
 def batch_paths(path: Path) -> list[Path]:
     """A campaign's batch files, the oldest first."""
-    return _work_files(path, "batch-*.h5")
-
-
-class Paused(NamedTuple):
-    """An unfinished run's checkpoint file, the sweeps that it was to make, and the share done."""
-
-    path: Path
-    sweeps: int | None
-    progress: float
-
-
-def paused_runs(path: Path, plan: Plan) -> dict[Run, Paused]:
-    """The runs of a campaign that have a checkpoint."""
-    found = {}
-    for item in _work_files(path, "checkpoint-*.h5"):
-        # A run may finish while a reader is looking.
-        with suppress(FileNotFoundError):
-            held = HeldFile(item, "checkpoint")
-            name, labels, *rest = json.loads(held.file.attrs["run"])
-            found[plan.run_at(name, labels)] = Paused(item, *rest)
-    return found
-
-
-def _work_files(path: Path, pattern: str) -> list[Path]:
-    try:
-        return sorted(item for item in work_folder(path).iterdir() if item.match(pattern))
-    except FileNotFoundError:
-        return []
+    return work_files(path, "batch-*.h5")
 
 
 @functools.cache
 def library_versions() -> dict[str, str]:
     """The versions of the libraries that decide a campaign's numbers and its file."""
     return {name: version(name) for name in _LIBRARIES}
-
-
-def file_groups(held: HeldFile) -> dict[str, xr.Dataset]:
-    """Every group of a campaign's file, by its path."""
-    groups = {"/": read_group(held, held.file)}
-    for name, group in held.file.items():
-        groups[name] = read_group(held, group)
-        for n in groups[name]["n"].to_numpy():
-            groups[f"{name}/n={n}"] = read_group(held, group[f"n={n}"])
-    return groups
 
 
 def hold_files(path: Path) -> list[HeldFile]:
@@ -93,28 +50,37 @@ def hold_files(path: Path) -> list[HeldFile]:
 
 
 class Snapshot:
-    """The newest plan in some files, with each run's most advanced result and latest error."""
+    """Each run's most advanced result and latest error in some files, which it closes on exit.
 
-    def __init__(self, files: Iterable[HeldFile]) -> None:
+    They must all fit `plan`, which by default is that of the newest file.
+    """
+
+    def __init__(self, files: Iterable[HeldFile], plan: Plan | None = None) -> None:
         self.files = list(files)
         self.records: dict[Run, Record] = {}
         self.errors: dict[Run, str] = {}
-        self.plan = Plan.from_attrs(self.files[-1].file.attrs)
+        self._owner = "the running campaign" if plan else self.files[-1].path
+        if plan is None:
+            with self.files[-1].reading():
+                plan = Plan.from_attrs(self.files[-1].file.attrs)
+        self.plan = plan
         for held in self.files:
             self._add(held)
         self.errors = {run: text for run, text in self.errors.items() if not self.is_done(run)}
 
     def _add(self, held: HeldFile) -> None:
-        if held.kind == "batch":
-            plan, records, errors = read_batch(held)
-            found = [(records, errors)]
-        else:
-            plan, groups = Plan.from_attrs(held.file.attrs), file_groups(held)
-            found = [stored_runs(plan, name, groups) for name in plan.algorithms]
+        with held.reading():
+            if held.kind == "batch":
+                plan, records, errors = read_batch(held)
+                found = [(records, errors)]
+            else:
+                contents = Contents(held)
+                plan, groups = contents.plan, contents.groups()
+                found = [stored_runs(plan, name, groups) for name in plan.algorithms]
         work = {run: record.layout.sweeps for part, _ in found for run, record in part.items()}
         if conflicts := self.plan.conflicts(plan, work):
             raise ValueError(
-                f"{held.path} and {self.files[-1].path} belong to different campaigns: "
+                f"{held.path} and {self._owner} belong to different campaigns: "
                 f"{'; '.join(conflicts)}. Move one of them away."
             )
         for records, errors in found:
@@ -128,6 +94,11 @@ class Snapshot:
         """Whether a run has all the sweeps that the plan asks for."""
         return run in self.records and self.records[run].layout.sweeps == self.plan.sweeps(run.name)
 
+    def missing(self) -> Iterator[Run]:
+        """The runs of the plan that are not done."""
+        runs = (run for cell in self.plan.cells() for run in self.plan.runs(cell))
+        return (run for run in runs if not self.is_done(run))
+
     def forms(self) -> dict[str, dict[str, Any]]:
         """For each algorithm, the forms of the variables that its runs have returned."""
         forms: dict[str, dict[str, Any]] = {}
@@ -137,8 +108,7 @@ class Snapshot:
 
     def groups(self) -> dict[str, xr.Dataset]:
         """The groups of the file that would hold these runs, by their paths."""
-        about = {"format": "glmsim campaign", "format_version": FORMAT_VERSION}
-        attrs = {**about, **self.plan.attrs(), "versions": json.dumps(library_versions())}
+        attrs = {**self.plan.attrs(), "versions": json.dumps(library_versions())}
         groups = {"/": xr.Dataset(attrs=attrs)}
         for name in self.plan.algorithms:
             groups.update(AlgorithmGroups(self.plan, name, self.records, self.errors).datasets())
@@ -148,5 +118,9 @@ class Snapshot:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the files, after which no record can be read."""
         for held in self.files:
             held.close()

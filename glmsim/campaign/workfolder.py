@@ -1,22 +1,19 @@
 """The one writer of a campaign: batches and checkpoints while it runs, the file at the end."""
 
-import json
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
-import filelock
-import numpy as np
-
+from .additions import copy_additions
 from .batches import write_batch
-from .errors import CampaignError
-from .files import TEMPORARY_SUFFIX, HeldFile, writing
-from .hdf5 import write_group
+from .checkpoints import Paused, read_checkpoint, write_checkpoint
+from .files import HeldFile, remove, work_folder, writing
+from .hdf5 import Scales, write_group
 from .plan import Plan, Run
 from .record import Arrays, Record, parse_layout
 from .settings import digest
-from .snapshot import Paused, Snapshot, batch_paths, hold_files, work_folder
+from .snapshot import Snapshot, batch_paths, hold_files
 from .tasks import Checkpoint
 
 _BUFFER_BYTES = 1 << 24
@@ -25,47 +22,40 @@ _BUFFER_RUNS = 500
 _MOST_BATCHES = 48
 
 
-@contextmanager
-def sole_writer(path: Path) -> Iterator[None]:
-    """Hold the lock on a campaign, which the system releases however its holder ends."""
-    folder = work_folder(path)
-    lock = filelock.FileLock(folder / "lock", blocking=False)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except filelock.Timeout:
-        raise CampaignError(
-            f"Another process is already running the campaign in {path}. Wait for it, stop it, "
-            "or choose another path."
-        ) from None
-    except OSError as error:
-        raise CampaignError(f"Could not write in {folder}: {error.strerror or error}.") from error
-    try:
-        for stray in folder.glob(f"*{TEMPORARY_SUFFIX}"):
-            stray.unlink()
-        yield
-    finally:
-        # Unlinked while still held: whoever opened it meanwhile notices, and makes a new one.
-        with suppress(OSError):
-            (folder / "lock").unlink()
-        lock.release()
-        with suppress(OSError):
-            folder.rmdir()
-
-
 class WorkFolder:
-    """Saves what arrives. `check` is called during long writes, and may raise to abandon one."""
+    """Saves what arrives.
+
+    `check` is called during long writes, and may raise to abandon one. `check_room` is given the
+    runs of each saved batch, and may raise to end the campaign.
+    """
 
     def __init__(
-        self, path: Path, plan: Plan, paused: Mapping[Run, Paused], check: Callable[[], None]
+        self,
+        path: Path,
+        plan: Plan,
+        paused: Mapping[Run, Paused],
+        check: Callable[[], None],
+        check_room: Callable[[Mapping[Run, Record]], None] = lambda records: None,
     ) -> None:
         self._path, self._folder = path, work_folder(path)
-        self._plan, self._check = plan, check
+        self._plan, self._check, self._check_room = plan, check, check_room
         self._records: dict[Run, Record] = {}
         self._errors: dict[Run, str] = {}
         self._bytes, self._saved_at = 0, time.monotonic()
         self._checkpoints = {run: item.path for run, item in paused.items()}
+        # The checkpoints were found to fit this plan, and are judged by it from here on.
+        attrs = plan.attrs()
+        current = {
+            old for old in {item.plan for item in paused.values()} if old and old.attrs() == attrs
+        }
+        for run, item in paused.items():
+            if item.plan not in current:
+                self._write_checkpoint(run, item.sweeps, read_checkpoint(item.path))
+        self._batches = batch_paths(path)
         self._write_batch({}, {})
+        self._merge_small_batches(_MOST_BATCHES // 2)
+        # The campaign reads these while it runs, and an open file cannot be deleted on Windows.
+        self._inherited, self._batches = len(self._batches), []
 
     def add_result(self, run: Run, layout: str, arrays: Arrays) -> None:
         """Keep a finished run for the next batch."""
@@ -80,8 +70,10 @@ class WorkFolder:
     def save_if_due(self, interval: float) -> None:
         """Write a batch if the last is `interval` seconds old, or if much is waiting."""
         full = self._bytes > _BUFFER_BYTES or len(self._records) >= _BUFFER_RUNS
+        records = self._records
         if (full or time.monotonic() - self._saved_at > interval) and self.save():
-            self._merge_small_batches()
+            self._check_room(records)
+            self._merge_small_batches(_MOST_BATCHES - self._inherited)
 
     def save(self) -> bool:
         """Write what is waiting, and return whether there was anything."""
@@ -89,7 +81,7 @@ class WorkFolder:
             return False
         self._write_batch(self._records, self._errors)
         for run in self._records.keys() & self._checkpoints.keys():
-            self._checkpoints.pop(run).unlink()
+            remove(self._checkpoints.pop(run))
         self._records, self._errors = {}, {}
         self._bytes, self._saved_at = 0, time.monotonic()
         return True
@@ -100,49 +92,66 @@ class WorkFolder:
         errors: dict[Run, str],
         check: Callable[[], None] = lambda: None,
     ) -> None:
-        numbers = [int(item.stem.removeprefix("batch-")) for item in batch_paths(self._path)]
-        target = self._folder / f"batch-{max(numbers, default=0) + 1:09d}.h5"
-        with writing(target, "batch", self._folder, check) as (file, pause):
+        names = [item.stem.removeprefix("batch-") for item in batch_paths(self._path)]
+        last = max((int(name) for name in names if name.isdecimal()), default=0)
+        target = self._folder / f"batch-{last + 1:09d}.h5"
+        with writing(target, "batch", self._folder, check, like=self._path) as (file, pause):
             write_batch(file, pause, self._plan, records, errors)
+        self._batches.append(target)
 
-    def _merge_small_batches(self) -> None:
-        batches = batch_paths(self._path)
-        if len(batches) >= _MOST_BATCHES:
-            small = sorted(batches, key=lambda item: item.stat().st_size)[: _MOST_BATCHES // 2]
-            with Snapshot(HeldFile(item, "batch") for item in sorted(small)) as merged:
+    def _merge_small_batches(self, most: int) -> None:
+        """Merge the smaller half of the batches, if there are `most` of them."""
+        self._batches = [item for item in dict.fromkeys(self._batches) if item.exists()]
+        if len(self._batches) >= max(most, 2):
+            by_size = sorted(self._batches, key=lambda item: item.stat().st_size)
+            small = sorted(by_size[: max(len(by_size) - most // 2 + 1, 2)])
+            with Snapshot((HeldFile(item, "batch") for item in small), self._plan) as merged:
                 self._write_batch(merged.records, merged.errors, self._check)
             for item in small:
-                item.unlink()
+                self._batches.remove(item)
+                remove(item)
 
     def save_checkpoint(self, run: Run, checkpoint: Checkpoint) -> None:
         """Replace the checkpoint of an unfinished run."""
-        target = self._folder / f"checkpoint-{digest(run.identity):016x}.h5"
-        about = [run.name, run.labels, self._plan.sweeps(run.name), checkpoint.progress]
-        with writing(target, "checkpoint", self._folder) as (file, _):
-            file["state"] = np.frombuffer(checkpoint.state, np.uint8)
-            file.attrs.update(run=json.dumps(about), instance_checksum=checkpoint.checksum)
+        self._write_checkpoint(run, self._plan.sweeps(run.name), checkpoint)
+
+    def _write_checkpoint(self, run: Run, sweeps: int | None, checkpoint: Checkpoint) -> None:
+        name = f"checkpoint-{digest(run.identity):016x}.h5"
+        target = self._checkpoints.get(run, self._folder / name)
+        with writing(target, "checkpoint", self._folder, like=self._path) as (file, _):
+            write_checkpoint(file, self._plan, run, sweeps, checkpoint)
         self._checkpoints[run] = target
 
     def checkpoint(self, run: Run) -> Checkpoint | None:
         """The last checkpoint of a run, if it has one."""
-        if run not in self._checkpoints:
-            return None
-        held = HeldFile(self._checkpoints[run], "checkpoint")
-        return Checkpoint(held.file["state"][()].tobytes(), held.file.attrs["instance_checksum"])
+        if run in self._checkpoints:
+            with suppress(FileNotFoundError):
+                return read_checkpoint(self._checkpoints[run])
+        return None
 
-    def finish(self) -> None:
-        """Stream everything into the campaign's file, then delete what that makes redundant."""
+    def finish(self) -> set[Run]:
+        """Stream everything into the campaign's file, and return the runs that it lacks.
+
+        Whatever the file makes redundant is deleted.
+        """
         self.save()
-        with Snapshot(hold_files(self._path)) as snapshot:
-            with writing(self._path, "campaign", self._folder, self._check) as (file, pause):
-                for place, data in snapshot.groups().items():
-                    group = file["/"] if place == "/" else file.create_group(place, True)
-                    write_group(group, data, pause)
-            for run in self._checkpoints.keys() - snapshot.errors.keys():
-                self._checkpoints.pop(run).unlink()
-        batches = batch_paths(self._path)
-        if self._checkpoints:
-            # Failed runs keep their checkpoints, and so need a batch to say whose those are.
-            self._write_batch({}, {})
-        for item in batches:
-            item.unlink()
+        files = hold_files(self._path)
+        # In this order the old file is closed before it is replaced, as Windows demands.
+        with (
+            writing(self._path, "campaign", self._folder, self._check) as (file, pause),
+            Snapshot(files, self._plan) as snapshot,
+        ):
+            ties = Scales()
+            for place, data in snapshot.groups().items():
+                group = file["/"] if place == "/" else file.create_group(place, True)
+                write_group(group, data, ties, pause)
+            if files and files[0].kind == "campaign":
+                copy_additions(files[0], file, ties, pause)
+            ties.finish()
+        missing = set(snapshot.missing())
+        for run in self._checkpoints.keys() - missing:
+            remove(self._checkpoints.pop(run))
+        for held in files:
+            if held.kind == "batch":
+                remove(held.path)
+        return missing

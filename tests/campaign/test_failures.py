@@ -15,6 +15,7 @@ from campaign.fakes import Hebb, Walk, campaign, completed, lines
 
 import glmsim as gs
 from glmsim.campaign import CampaignError, workfolder
+from glmsim.campaign.lock import sole_writer
 from glmsim.campaign.snapshot import batch_paths
 
 
@@ -92,7 +93,7 @@ def test_the_work_of_another_campaign_is_not_mixed_in(tmp_path):
 
 
 def test_a_second_writer_is_refused(tmp_path):
-    with workfolder.sole_writer(tmp_path / "a.h5"):
+    with sole_writer(tmp_path / "a.h5"):
         (tmp_path / "link.h5").symlink_to(tmp_path / "a.h5")
         for name in ("a.h5", "link.h5"):
             with pytest.raises(CampaignError, match="already running"):

@@ -15,7 +15,8 @@ from campaign.fakes import Hebb, Walk, campaign, lines
 from campaign.loopback import dask_client, wait_until
 
 import glmsim as gs
-from glmsim.campaign import CampaignError, launch, pools
+from glmsim import checks
+from glmsim.campaign import CampaignError, pools
 
 HERE = Path(__file__).parent
 
@@ -204,17 +205,6 @@ def test_tasks_carry_no_matrix_and_each_instance_is_drawn_once(tmp_path, monkeyp
 
 
 def test_local_workers_are_limited_by_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(launch, "available_memory", lambda: 400e6)
+    monkeypatch.setattr(checks, "available_memory", lambda: 400e6)
     campaign({"hebb": Hebb(log=tmp_path / "log")}).run(tmp_path / "a.h5")
     assert {line.split()[2] for line in lines(tmp_path / "log")} == {str(os.getpid())}
-
-
-def test_a_schedulers_memory_limit_counts(tmp_path):
-    for name, text in {
-        "proc/self/cgroup": "0::/job/step\n",
-        "sys/fs/cgroup/job/memory.max": "5000000\n",
-        "sys/fs/cgroup/job/step/memory.max": "max\n",
-    }.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    assert launch.available_memory(tmp_path) < 5e6 < launch.available_memory(tmp_path / "none")

@@ -1,0 +1,172 @@
+"""The disk and the memory that a campaign needs: foreseen at first, then taken from its results."""
+
+import collections
+import dataclasses
+import math
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rich.filesize import decimal
+
+from ..model.model import count_examples
+from ..samplers.sampler import Sampler
+from .errors import CampaignError
+from .files import CHUNK_BYTES
+from .groups import is_per_site, widen
+from .plan import Run
+from .record import Axes, Layout, Record, axis_length
+from .workload import Workload
+
+# Measured on files. A text takes a pointer and a piece of HDF5's heap, even if it is empty.
+_TEXT_BYTES = 48
+# The seeds, status and checksum of a run, and the text that says what computed it.
+_BOOKKEEPING_BYTES = 300
+# The group for one algorithm and one N with its layout, and the group for one algorithm.
+_GROUP_BYTES, _ALGORITHM_BYTES = 8_000, 20_000
+# The headers and the small arrays in the state of a sampler.
+_STATE_BYTES = 10_000
+# An iteration that converges stops long before its budget, so only this many are counted on.
+_FEWEST_ITERATIONS = 10
+# A result is at once in a state, in a Dataset, and in the block that is being written.
+_COPIES_IN_MEMORY = 3
+# The matrix, and the narrower copy that a sampler screens with.
+_BYTES_PER_ENTRY = {"gaussian": 5.2, "rademacher": 0.2, None: 1.2}
+
+
+class _Size(NamedTuple):
+    """The bytes of one run in its algorithm's group, in the group for its N, and in its state."""
+
+    shared: float
+    per_site: float
+    state: float
+
+
+def _foreseen(algorithm: Any, n: int, m: int, binary: bool) -> _Size:
+    """The size of a run before any has been made. Of a user's algorithm, little is known."""
+    if not hasattr(algorithm, "result_bytes"):
+        return _Size(0, 0, 0)
+    shared, whole = algorithm.result_bytes(1), algorithm.result_bytes(n)
+    if not isinstance(algorithm, Sampler):
+        return _Size(shared, whole - shared, 0)
+    snapshots = 0.0
+    if algorithm.snapshots:
+        bare = dataclasses.replace(algorithm, snapshots=False)
+        shared, snapshots = bare.result_bytes(1), whole - bare.result_bytes(n)
+    per_site = whole - shared - snapshots
+    # Binary weights are kept as single bytes.
+    snapshots /= 8 if binary else 1
+    working = 8 * algorithm.chains * (m + 4 * n)
+    return _Size(shared, per_site + snapshots, _STATE_BYTES + working + shared / 2 + snapshots)
+
+
+class _Padded:
+    """The size of one run in a group, once it is padded to the axes of all that were seen."""
+
+    def __init__(self) -> None:
+        self._axes: Axes = {}
+        self._variables: dict[str, tuple[tuple[str, ...], int]] = {}
+
+    def add(self, layout: Layout, per_site: bool) -> None:
+        widen(self._axes, layout, per_site)
+        for name, dims in layout.dims.items():
+            if is_per_site(dims) == per_site:
+                dtype = layout.dtypes[name]
+                self._variables[name] = dims, _TEXT_BYTES if dtype.hasobject else dtype.itemsize
+
+    def bytes(self) -> int:
+        return sum(
+            itemsize * math.prod(axis_length(self._axes[dim]) for dim in dims)
+            for dims, itemsize in self._variables.values()
+        )
+
+
+class Room:
+    """The needs of a workload whose file is at `path`."""
+
+    def __init__(self, workload: Workload, path: Path) -> None:
+        self._plan, self._path, self._run_count = workload.plan, path, workload.run_count
+        self._done = 0
+        self._seen: set[tuple[str, int, int]] = set()
+        self._padded: dict[tuple[str, int | None], _Padded] = collections.defaultdict(_Padded)
+        # The first task of a campaign with no earlier work has every variant of every algorithm.
+        task = next(workload.tasks(None, lambda run: None))
+        self._variants = collections.Counter(job.run.name for job in task.jobs)
+        self._alphas: dict[int, list[float]] = collections.defaultdict(list)
+        for n, alpha in self._plan.points:
+            self._alphas[n].append(alpha)
+        self._foreseen: dict[tuple[str, int], _Size] = {}
+        self._memory: dict[tuple[str, int], float] = collections.defaultdict(float)
+        for job in task.jobs:
+            for n, alphas in self._alphas.items():
+                m = count_examples(n, max(alphas))
+                self._foresee(job.run.name, job.algorithm, n, m, task.source.model.prior.binary)
+
+    def _foresee(self, name: str, algorithm: Any, n: int, m: int, binary: bool) -> None:
+        size = _foreseen(algorithm, n, m, binary)
+        memory = _COPIES_IN_MEMORY * (size.shared + size.per_site) + 2 * size.state
+        self._memory[name, n] = max(self._memory[name, n], memory)
+        if isinstance(algorithm, Sampler) and not algorithm.continues(algorithm):
+            size = size._replace(state=0)
+        elif type(algorithm).__module__.startswith("glmsim.") and hasattr(algorithm, "iterations"):
+            iterations = min(algorithm.iterations, _FEWEST_ITERATIONS)
+            size = _foreseen(dataclasses.replace(algorithm, iterations=iterations), n, m, binary)
+        # The variants of a scan share arrays, so each takes the room of the largest.
+        self._foreseen[name, n] = _Size(*map(max, size, self._foreseen.get((name, n), size)))
+
+    def memory_bytes(self, *, matrix: bool = True) -> tuple[float, str]:
+        """The most memory that one run needs, with its matrix or without, and that run."""
+        entry = _BYTES_PER_ENTRY[self._plan.grid["matrix"]] if matrix else 0
+        largest = {n: max(alphas) for n, alphas in self._alphas.items()}
+        return max(
+            (
+                size + entry * n * count_examples(n, largest[n]),
+                f"One run of {name!r} at n = {n}, alpha = {largest[n]}",
+            )
+            for (name, n), size in self._memory.items()
+        )
+
+    def disk_bytes(self) -> int:
+        """About how large the finished file is."""
+        plan, total = self._plan, 0.0
+        models = math.prod(len(axis.labels) for axis in plan.model_axes)
+        held = sum(point["instances"] for point in plan.points.values())
+        most = max(point["instances"] for point in plan.points.values())
+        slots = len(plan.sizes) * len(plan.alphas) * most
+        for name, variants in self._variants.items():
+            shared = max(self._padded[name, None].bytes(), self._foreseen[name, plan.sizes[0]][0])
+            copies = models * variants
+            # An empty slot takes room for its texts, and for its numbers if it shares their chunks.
+            padding = min((slots - held) * copies * shared, 4 * CHUNK_BYTES * len(plan.points))
+            total += (
+                _ALGORITHM_BYTES + padding + copies * (held * shared + slots * _BOOKKEEPING_BYTES)
+            )
+            for n, alphas in self._alphas.items():
+                _, per_site, state = self._foreseen[name, n]
+                runs = copies * len(alphas) * max(plan.points[n, a]["instances"] for a in alphas)
+                total += _GROUP_BYTES + runs * max(self._padded[name, n].bytes(), per_site + state)
+        return round(total)
+
+    def check_disk(self, finished: Mapping[Run, Record]) -> None:
+        """Learn from runs that are saved, and refuse to go on if the rest would not fit.
+
+        The batches and the final file lie side by side until that is whole.
+        """
+        self._done += len(finished)
+        layouts = {(r.name, r.cell.n, x.layout.digest): x.layout for r, x in finished.items()}
+        if self._seen and layouts.keys() <= self._seen:
+            return
+        for key in layouts.keys() - self._seen:
+            name, n, _ = key
+            self._padded[name, None].add(layouts[key], per_site=False)
+            self._padded[name, n].add(layouts[key], per_site=True)
+            self._seen.add(key)
+        size, free = self.disk_bytes(), shutil.disk_usage(self._path.parent).free
+        needed = size * (2 - self._done / self._run_count)
+        if needed > free:
+            saved = " The runs so far are saved." if self._done else ""
+            raise CampaignError(
+                f"The campaign needs {decimal(round(needed))} of disk to write a file of "
+                f"{decimal(size)}, but {self._path.parent} has {decimal(free)} free.{saved}"
+            )
