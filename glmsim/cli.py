@@ -14,6 +14,7 @@ from rich.console import Console
 from rich.table import Table
 
 import glmsim as gs
+from glmsim import checks
 
 app = typer.Typer(
     help="Samplers, message passing and theory for teacher-student generalized linear models.",
@@ -38,9 +39,19 @@ def _terminal() -> Iterator[Console]:
     """A console that prints users' text as it is. A mistake ends the command with one line."""
     try:
         yield Console(markup=False, emoji=False, highlight=False)
-    except (ValueError, TypeError, OSError, MemoryError, gs.campaign.CampaignError) as error:
-        typer.echo(f"Error: {' '.join(str(error).split())}", err=True)
+    except Exception as error:
+        typer.echo(f"Error: {' '.join(_in_words(error).split())}", err=True)
         raise typer.Exit(1) from None
+
+
+def _in_words(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.strerror}: {error.filename}"
+    if isinstance(error, OverflowError):
+        return f"a number that was given is too large to compute with ({error.args[-1]})"
+    if isinstance(error, ValueError | TypeError | OSError | MemoryError | RuntimeError):
+        return str(error) or type(error).__name__
+    return f"{type(error).__name__}: {error}"
 
 
 def demo_campaign(n: int, instances: int, sweeps: int) -> "gs.Campaign":
@@ -70,13 +81,13 @@ def demo(
     size = {"n": n, "instances": instances, "sweeps": sweeps}
     # Each size has a file of its own, since one file never mixes settings.
     changed = "".join(f"-{key}{value}" for key, value in size.items() if value != _DEMO_SIZE[key])
-    path = output or Path(f"glmsim-demo{changed}.h5")
     with _terminal() as console:
+        path = (output or Path(f"glmsim-demo{changed}.h5")).expanduser()
         demo_campaign(**size).run(path, workers=workers)
         results = gs.load(path)
         picture = path.with_name(f"{path.name.removesuffix('.h5')}.png")
         figure: Any = gs.plot.overlap_vs_time(results).figure
-        figure.savefig(picture.expanduser(), dpi=200)
+        figure.savefig(picture, dpi=200)
         console.print(f"The binary perceptron: who found the teacher, on {instances} instances?")
         console.print(gs.diagnostics.summary(results))
         console.print(
@@ -110,8 +121,14 @@ def plot(
 ) -> None:
     """Draw the standard figures of a campaign."""
     with _terminal() as console:
+        from matplotlib.backend_bases import FigureCanvasBase  # slow, and only needed here
+
+        extension = extension.lower().removeprefix(".")
+        checks.choice("--format", extension, FigureCanvasBase.get_supported_filetypes())
         results = gs.campaign.load_campaign(file)
-        folder = output or file.parent
+        folder = (output or file.parent).expanduser()
+        if folder.is_file():
+            raise ValueError(f"--output must be a folder, but {folder} is a file")
         if not (figures := list(gs.plot.standard_figures(results))):
             raise ValueError(f"{file} holds none of the variables that the standard figures show")
         folder.mkdir(parents=True, exist_ok=True)
@@ -153,8 +170,10 @@ def _parse(option: str, words: str, module: ModuleType) -> Any:
         call: Any = ast.parse(f"f({rest if bracket else ')'}", mode="eval").body
         values = [ast.literal_eval(node) for node in call.args]
         keywords = {item.arg: ast.literal_eval(item.value) for item in call.keywords}
+        if not isinstance(call.func, ast.Name) or len(keywords) < len(call.keywords):
+            raise SyntaxError("not one call with distinct parameters")
         signature(kind).bind(*values, **keywords)
-    except (SyntaxError, ValueError, TypeError, AttributeError):
+    except (SyntaxError, ValueError, TypeError, AttributeError, RecursionError, MemoryError):
         form = ", ".join(f"{field.name}=..." for field in dataclasses.fields(kind))
         raise ValueError(
             f"--{option} must be written as '{kind.__name__}({form})' with numbers, not {words!r}"

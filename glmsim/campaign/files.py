@@ -42,7 +42,7 @@ def full_path(path: str | os.PathLike[str]) -> Path:
     """A path with links followed, so that each file has one work folder and one lock."""
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be the name of a file, not a {type(path).__name__}")
-    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111, as Path's can raise
+    return Path(os.path.realpath(Path(path).expanduser()))
 
 
 def work_folder(path: Path) -> Path:
@@ -100,6 +100,8 @@ def _not_written(path: Path, error: OSError) -> CampaignError:
     remedy = "make room on the disk"
     if isinstance(error, PermissionError) or error.errno == errno.EROFS:
         remedy = "mend the permissions or close the program that has the file open"
+    elif error.errno == errno.ENAMETOOLONG:
+        remedy = "choose a shorter name"
     elif isinstance(error, FileNotFoundError):
         return CampaignError(f"Could not write {path}: its folder was moved or deleted meanwhile.")
     return CampaignError(
@@ -193,8 +195,9 @@ class HeldFile:
     def _unreadable(self, state: str, error: Exception) -> UnreadableFile:
         is_part = self.kind in ("batch", "checkpoint")
         remedy = "delete it to have its runs computed again" if is_part else "move it away"
+        cause = f"a part is missing: {error.args[0]}" if isinstance(error, KeyError) else error
         return UnreadableFile(
-            f"{self.path} is {state} ({error}). It was left as it is: restore it from a copy, or "
+            f"{self.path} is {state} ({cause}). It was left as it is: restore it from a copy, or "
             f"{remedy}."
         )
 

@@ -72,6 +72,8 @@ def save(trajectory: xr.Dataset, path: str | os.PathLike[str], *, overwrite: boo
     if not isinstance(trajectory, xr.Dataset):
         raise TypeError(f"trajectory must be an xarray.Dataset, not {type(trajectory).__name__}")
     path = full_path(path)
+    if path.is_dir():
+        raise IsADirectoryError(errno.EISDIR, "Give the name of a file, not a directory", str(path))
     if path.exists():
         if not overwrite:
             raise FileExistsError(f"{path} exists. Pass overwrite=True to replace it.")

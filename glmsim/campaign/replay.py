@@ -10,9 +10,9 @@ import xarray as xr
 
 from .. import checks
 from ..model import Instance, Model
-from .groups import coordinate, layout_readers, parse_layouts
+from .groups import coordinate, is_per_site, layout_readers, parse_layouts
 from .plan import Plan, Run, model_axes
-from .record import Record
+from .record import Record, axis_length
 from .scans import Axis, chosen_setting
 from .settings import Label, build, canonical, describe, label
 from .tasks import check_same_instance
@@ -157,13 +157,15 @@ def stored_trajectory(results: xr.DataTree, algorithm: str, /, **where: Any) -> 
         state = state if plan.holds(run.cell) else "there are fewer instances at that point"
         raise ValueError(f"{plan.title(run)} has no result: {state}.")
     layout = parse_layouts(group.attrs["layouts"])[number]
-    for dim, size in layout.sizes.items():
-        labels = layout.coords.get(dim, ())
-        if dim != "state_byte" and (
-            sites.sizes.get(dim, 0) < size
-            or (dim in sites.indexes and not np.isin(labels, sites[dim]).all())
-        ):
-            raise _CutDown(f"results was cut down along {dim}. Pass all that gs.load returned.")
+    for name in layout.dims.keys() - {"state"}:
+        holder = sites if is_per_site(layout.dims[name]) else group
+        if name not in holder.variables:
+            raise _CutDown(f"results lacks {name!r}. Pass all that gs.load returned.")
+        for dim, axis in layout.axes(name).items():
+            if holder.sizes.get(dim, 0) < axis_length(axis) or (
+                dim in holder.indexes and not np.isin(axis, holder[dim]).all()
+            ):
+                raise _CutDown(f"results was cut down along {dim}. Pass all that gs.load returned.")
     return Record(layout, layout_readers(layout, group, sites), index).trajectory().copy(deep=True)
 
 

@@ -134,7 +134,9 @@ class WorkFolder:
 
         Whatever the file makes redundant is deleted.
         """
+        records = self._records
         self.save()
+        self._check_room(records)
         files = hold_files(self._path)
         # In this order the old file is closed before it is replaced, as Windows demands.
         with (
