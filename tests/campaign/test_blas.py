@@ -6,6 +6,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy  # noqa: F401 (loads a BLAS)
 import pytest
 import threadpoolctl
 
