@@ -96,6 +96,8 @@ def test_a_signal_stops_the_script_with_one_line(tmp_path, undisturbed, number, 
 
 
 def test_max_time_stops_and_the_next_call_goes_on(tmp_path, capsys):
+    # Loading the kernels that draw an instance could outlast the wait for a last checkpoint.
+    campaign().run(tmp_path / "warm.h5", workers=1)
     slow = campaign({"walk": Walk(40, pause=0.01, log=str(tmp_path / "log"))})
     assert not slow.run(tmp_path / "a.h5", workers=1, max_time=0.1)
     assert "max_time" in capsys.readouterr().err
