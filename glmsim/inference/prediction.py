@@ -19,6 +19,7 @@ from ..model.matrix import Matrix
 from ..model.names import Names, column_order, listing
 from ..trajectory import check_instance, labelled
 from .beliefs import Beliefs, Response
+from .mixing import check_mixed
 from .mixtures import Mixture, by_chain, gaussians, posterior
 from .passes import Array
 from .ties import is_whole, jumps, tie_shifts
@@ -28,7 +29,9 @@ _TIE = 1e-12  # a label's mean this close to zero favours neither class
 _NUDGE = 1e-30
 
 
-def predict(model: Model, trajectory: xr.Dataset, F: ArrayLike) -> xr.Dataset:
+def predict(
+    model: Model, trajectory: xr.Dataset, F: ArrayLike, *, check_mixing: bool = True
+) -> xr.Dataset:
     """Predict the labels of new examples from one run of any algorithm.
 
     The prediction averages over what the trajectory knows of the posterior: its ``samples``, or
@@ -43,6 +46,9 @@ def predict(model: Model, trajectory: xr.Dataset, F: ArrayLike) -> xr.Dataset:
     F
         One new example in each row, on the scale of the training matrix. Named columns are
         matched to those of the fit.
+    check_mixing
+        Whether to refuse the samples of a chain that is plainly out of equilibrium, and to warn of
+        one that explores it poorly.
 
     Returns
     -------
@@ -51,7 +57,7 @@ def predict(model: Model, trajectory: xr.Dataset, F: ArrayLike) -> xr.Dataset:
         is the likelier one and otherwise the mean; and for two classes the ``probability`` of +1.
         Classes that had names come back by name, and others as ±1.
     """
-    run = _one_run(model, trajectory)
+    run = _one_run(model, trajectory, check_mixing)
     examples = _new_examples(F, run).values
     shifts = _tie_shifts(model, examples)
     means, variances = _label_moments(model, examples, shifts, posterior(run), 1)[:, 0]
@@ -63,14 +69,14 @@ def predict(model: Model, trajectory: xr.Dataset, F: ArrayLike) -> xr.Dataset:
 
 
 def prediction_error(
-    model: Model, trajectory: xr.Dataset, F: ArrayLike, y: ArrayLike
+    model: Model, trajectory: xr.Dataset, F: ArrayLike, y: ArrayLike, *, check_mixing: bool = True
 ) -> xr.DataArray:
     """Return the error of `predict` on held-out examples `F` with labels `y`.
 
     It is the share of wrong labels for two classes, with a tie as half wrong, and otherwise the
     mean squared error. For ``GAMP(snapshots=True)`` it is given at every ``time``.
     """
-    run = _one_run(model, trajectory)
+    run = _one_run(model, trajectory, check_mixing)
     (examples, rows, _), known = _new_examples(F, run), _fitted_classes(run)
     labels, classes = read_labels(y, model.channel, examples.shape[0], rows, known)
     if classes and not known:
@@ -170,8 +176,8 @@ def leave_one_out_error(instance: Instance, beliefs: Beliefs, response: Response
     return _error(channel, instance.y, channel.label_moments(beliefs.omega, beliefs.V)[0])
 
 
-def _one_run(model: Model, trajectory: xr.Dataset) -> xr.Dataset:
-    """Return `trajectory` as a Dataset, if it is a single run with weights."""
+def _one_run(model: Model, trajectory: xr.Dataset, check_mixing: bool) -> xr.Dataset:
+    """Return `trajectory` as a Dataset, if it is a single run whose weights can be averaged."""
     if not isinstance(model, Model):
         raise TypeError(f"model must be a Model, not {type(model).__name__}")
     model.refuse_scans()
@@ -184,6 +190,8 @@ def _one_run(model: Model, trajectory: xr.Dataset) -> xr.Dataset:
         )
     if not np.isfinite(run.variables["estimate"].values).all():
         raise ValueError("trajectory has no finite estimate; is its run pending or failed?")
+    if checks.flag("check_mixing", check_mixing):
+        check_mixed(run, model.symmetric)
     return run
 
 
