@@ -15,11 +15,13 @@ from ..model import Instance, Model
 from ..model.model import MATRICES
 from ..trajectory import Algorithm
 from .files import full_path
-from .grid import by_point, drawn_grid
+from .grid import by_point, drawn_grid, whole_seed
+from .identity.contents import names_used
+from .identity.fingerprints import identify
 from .launch import Options, launch
 from .plan import Plan
 from .record import check_name
-from .settings import describe
+from .settings import describe, is_built_in
 from .workload import Workload
 
 
@@ -40,7 +42,8 @@ class Campaign(Description):
         How many to draw at each point: one count, or one for each N as a list or a dictionary.
         Or else a list of your own `Instance` objects, and then no `n` or `alpha`.
     seed
-        Together with what an instance or a run is, this fixes its random numbers.
+        Together with what an instance or a run is, this fixes its random numbers. An integer, or
+        a NumPy ``SeedSequence`` or ``Generator``, from which one integer is taken and kept here.
     matrix
         ``"gaussian"`` or ``"rademacher"``, as for `Model.sample`.
     """
@@ -50,13 +53,13 @@ class Campaign(Description):
     n: Any = None
     alpha: Any = None
     instances: Any = 1
-    seed: int = 0
+    seed: checks.Seed = 0
     matrix: str = "gaussian"
 
     def __post_init__(self) -> None:
         # A Scan of n or alpha is just their list, not a reason to put off the checks.
         vars(self).update(self._checked())
-        self._workload()
+        self._workload(fingerprints=False)
 
     def _checked(self) -> dict[str, Any]:
         if not isinstance(self.model, Model):
@@ -72,7 +75,7 @@ class Campaign(Description):
                 )
         return self._checked_grid() | {
             "algorithms": dict(self.algorithms),
-            "seed": checks.count("seed", self.seed, at_least=0),
+            "seed": whole_seed(self.seed),
             "matrix": checks.choice("matrix", self.matrix, MATRICES),
         }
 
@@ -92,7 +95,7 @@ class Campaign(Description):
     def _own(self) -> dict[tuple[int, float], list[Instance]]:
         return by_point(self.instances) if self.n is None else {}
 
-    def _workload(self) -> Workload:
+    def _workload(self, *, fingerprints: bool = True) -> Workload:
         # Made anew for each run, since a user's algorithm may have been changed in place.
         points: list[dict[str, Any]] = [
             {"n": n, "alpha": alpha, "instances": len(own), "checksums": [i.checksum for i in own]}
@@ -103,8 +106,12 @@ class Campaign(Description):
             for alpha in self.alpha
         ]
         grid = {"seed": self.seed, "matrix": None if self._own else self.matrix, "points": points}
-        algorithms = {name: describe(item) for name, item in self.algorithms.items()}
-        plan = Plan(describe(self.model), algorithms, grid)
+        # Fingerprints call the user's code many times, which waits until there is a file to check.
+        write = identify if fingerprints else describe
+        algorithms = {name: write(item) for name, item in self.algorithms.items()}
+        own = [self.algorithms[name] for name in algorithms if not is_built_in(algorithms[name])]
+        model = identify(self.model, names_used(own)) if fingerprints else describe(self.model)
+        plan = Plan(model, algorithms, grid)
         for instance in self.instances if self._own and not plan.model_axes else ():
             if instance.model != self.model:
                 raise ValueError(f"model is {self.model}, but an instance has {instance.model}")

@@ -47,6 +47,16 @@ def drawn_grid(n: Any, alpha: Any, instances: Any) -> dict[str, tuple[Any, ...]]
     return {"n": tuple(sizes), "alpha": tuple(alphas), "instances": tuple(map(by_size.get, sizes))}
 
 
+def whole_seed(seed: Any) -> int:
+    """A seed as the integer that the file holds, and that the same script gives again."""
+    if seed is None:
+        raise TypeError("seed cannot be None, since a campaign must find its instances again")
+    sequence = checks.seed(seed)
+    if isinstance(sequence.entropy, int | np.integer) and not sequence.spawn_key:
+        return int(sequence.entropy)
+    return int.from_bytes(sequence.generate_state(4).astype("<u4").tobytes(), "little")
+
+
 def by_point(instances: Iterable[Instance]) -> dict[tuple[int, float], list[Instance]]:
     """A user's instances by their N and α. Their order at one point gives their numbers."""
     points: dict[tuple[int, float], list[Instance]] = {}

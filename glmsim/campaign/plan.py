@@ -2,17 +2,21 @@
 
 import itertools
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
+from .former_defaults import pin_labels
+from .identity.comparison import Change, changes
 from .scans import Axis, scanned_axes
-from .settings import Label, differences, digest, label
+from .settings import Label, Place, digest, label
 
 # Names that a scanned parameter cannot take, because the results use them.
 _RESERVED = frozenset(
     {"n", "alpha", "instance", "chain", "time", "site", "status", "error", "seed", "layout"}
     | {"snapshots", "samples", "state"}
 )
+#: What wrote a plan or a checkpoint that does not say.
+FIRST_RELEASE = "0.2.0"
 
 
 class Cell(NamedTuple):
@@ -51,10 +55,20 @@ class Plan:
 
     `grid` holds the seed, the kind of matrix and a list of ``points``. Each point has ``n``,
     ``alpha``, a count of ``instances`` and, if these are the user's own, their ``checksums``.
+
+    `lineage` holds two dictionaries by algorithm: ``defaults``, the earlier release whose defaults
+    it keeps, and ``revisions``, how often it was mended after it had computed something.
     """
 
-    def __init__(self, model: Any, algorithms: dict[str, Any], grid: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        model: Any,
+        algorithms: dict[str, Any],
+        grid: dict[str, Any],
+        lineage: dict[str, dict[str, Any]] | None = None,
+    ) -> None:
         self.model, self.algorithms, self.grid = model, algorithms, grid
+        self.lineage = lineage or {"defaults": {}, "revisions": {}}
         self.points = {(point["n"], point["alpha"]): point for point in grid["points"]}
         self.model_axes = model_axes(model)
         taken = _RESERVED | {axis.name for axis in self.model_axes}
@@ -70,12 +84,18 @@ class Plan:
     @classmethod
     def from_attrs(cls, attrs: Mapping[Any, Any]) -> Self:
         """Read the plan from the attributes of a file's root."""
-        return cls(*(json.loads(attrs[key]) for key in ("model", "algorithms", "grid")))
+        model, algorithms, grid = (json.loads(attrs[k]) for k in ("model", "algorithms", "grid"))
+        if "plan_lineage" in attrs:
+            return cls(model, algorithms, grid, json.loads(attrs["plan_lineage"]))
+        for setting in algorithms.values():
+            pin_labels(setting, FIRST_RELEASE)
+        lineage = {"defaults": dict.fromkeys(algorithms, FIRST_RELEASE), "revisions": {}}
+        return cls(model, algorithms, grid, lineage)
 
     def attrs(self) -> dict[str, str]:
         """The plan as attributes for a file's root."""
         parts = {"model": self.model, "algorithms": self.algorithms, "grid": self.grid}
-        return {key: json.dumps(part) for key, part in parts.items()}
+        return {k: json.dumps(part) for k, part in (parts | {"plan_lineage": self.lineage}).items()}
 
     def axes(self, name: str) -> list[Axis]:
         """The leading dimensions of an algorithm's results."""
@@ -129,11 +149,25 @@ class Plan:
         sweeps = self.algorithms[name].get("parameters", {}).get("sweeps")
         return int(sweeps) if isinstance(sweeps, int | float) else None
 
+    def revision(self, name: str) -> int:
+        """How often an algorithm was mended after it had computed something."""
+        return int(self.lineage["revisions"].get(name, 0))
+
+    def supersedes(self, earlier: "Plan", run: Run) -> bool:
+        """Whether a run's algorithm was mended since an earlier plan, which voids its result."""
+        return self.revision(run.name) > earlier.revision(run.name)
+
+    def algorithm_changes(self, earlier: "Plan", name: str, runs: Iterable[Run]) -> list[Change]:
+        """How an algorithm differs from what it was in some runs under an earlier plan."""
+        used = _used(earlier.algorithm_axes[name], (run.scanned for run in runs))
+        return list(changes(earlier.algorithms[name], self.algorithms[name], used))
+
     def conflicts(self, earlier: "Plan", work: Work) -> list[str]:
         """Every reason why this plan cannot hold the work that was done under an earlier one.
 
         What was planned but never computed binds nobody, so a mistake in it can be put right.
         """
+        work = {run: sweeps for run, sweeps in work.items() if not self.supersedes(earlier, run)}
         if not work:
             return []
         found = [
@@ -141,8 +175,9 @@ class Plan:
             for key in ("seed", "matrix")
             if earlier.grid[key] != self.grid[key]
         ]
-        for place, old, new in differences(earlier.model, self.model, ("model",)):
-            found.append(_changed(".".join(place), old, new))
+        used = _used(earlier.model_axes, (run.cell.scanned for run in work))
+        for change in changes(earlier.model, self.model, used):
+            found.append(change.words(".".join(("model", *change.place))))
         for name in earlier.algorithms:
             if runs := {run: sweeps for run, sweeps in work.items() if run.name == name}:
                 found += self._algorithm_conflicts(earlier, name, runs)
@@ -155,9 +190,9 @@ class Plan:
             yield f"the algorithm {name!r} was removed"
             return
         done, planned = max(sweeps or 0 for sweeps in runs.values()), self.sweeps(name)
-        for place, old, new in differences(earlier.algorithms[name], self.algorithms[name]):
-            if place != ("sweeps",) or not (planned and 0 < done <= planned):
-                yield _changed(f"{'.'.join(place) or 'the class'} of {name!r}", old, new)
+        for change in self.algorithm_changes(earlier, name, runs):
+            if change.place != ("sweeps",) or not (planned and 0 < done <= planned):
+                yield change.words(f"{'.'.join(change.place) or 'the class'} of {name!r}")
 
     def _removed_labels(self, earlier: "Plan", name: str, runs: Work) -> Iterator[str]:
         kept = (
@@ -169,9 +204,10 @@ class Plan:
                 yield f"{axis.name} = {value} was removed"
 
     def _instance_conflicts(self, earlier: "Plan", work: Work) -> Iterator[str]:
+        sizes, alphas = set(self.sizes), set(self.alphas)
         for n, alpha, _, number in sorted({run.cell._replace(scanned=()) for run in work}):
             old, new = earlier.points[n, alpha], self.points.get((n, alpha), {"instances": 0})
-            if n not in self.sizes or alpha not in self.alphas:
+            if n not in sizes or alpha not in alphas:
                 continue
             if number >= new["instances"]:
                 yield _changed(f"instances at n = {n}", old["instances"], new["instances"])
@@ -187,6 +223,11 @@ def model_axes(model: Any) -> list[Axis]:
 def choices(axes: list[Axis]) -> Iterator[tuple[Label, ...]]:
     """Every combination of the labels on some axes."""
     return itertools.product(*(axis.labels for axis in axes))
+
+
+def _used(axes: list[Axis], scanned: Iterable[tuple[Label, ...]]) -> dict[Place, set[Label]]:
+    columns = zip(*scanned, strict=True)
+    return {axis.place: set(column) for axis, column in zip(axes, columns, strict=False)}
 
 
 def _changed(what: str, old: Any, new: Any) -> str:

@@ -2,10 +2,13 @@
 
 import copy
 import dataclasses
+import functools
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from .settings import Label, Place, canonical, describe, label, parameters
+from ..description import Description
+from .settings import Label, Place, canonical, parameters, scan_labels
 
 
 class Axis(NamedTuple):
@@ -14,6 +17,8 @@ class Axis(NamedTuple):
     name: str
     labels: Sequence[Label]
     place: Place = ()
+    #: For each label, which of the scan's values has it.
+    positions: Mapping[Label, int] = MappingProxyType({})
 
 
 def scanned_axes(setting: Any, taken: Collection[str], owner: str) -> list[Axis]:
@@ -21,21 +26,25 @@ def scanned_axes(setting: Any, taken: Collection[str], owner: str) -> list[Axis]
     found = list(_scans(setting, ()))
     last_names = [place[-1] for place, _ in found]
     axes = []
-    for place, values in found:
+    for place, scan in found:
         name = place[-1] if last_names.count(place[-1]) == 1 else "_".join(place)
-        labels = list(dict.fromkeys(map(label, values)))
+        positions: dict[Label, int] = {}
+        for position, item in enumerate(scan_labels(scan)):
+            positions.setdefault(item, position)
+        labels = list(positions)
         if not any(isinstance(item, str) for item in labels):
             labels.sort()
-        axes.append(Axis(f"{owner}_{name}" if name in taken else name, tuple(labels), place))
+        name = f"{owner}_{name}" if name in taken else name
+        axes.append(Axis(name, tuple(labels), place, positions))
     return axes
 
 
-def _scans(setting: Any, place: Place) -> Iterator[tuple[Place, list[Any]]]:
+def _scans(setting: Any, place: Place) -> Iterator[tuple[Place, dict[str, Any]]]:
     match setting:
         case {"scan": values}:
             if any(map(_holds_scan, values)):
                 raise ValueError(f"The Scan over {place[-1]} holds another Scan.")
-            yield place, values
+            yield place, setting
         case {"parameters": given}:
             for name, item in given.items():
                 yield from _scans(item, (*place, name))
@@ -54,13 +63,22 @@ def _holds_scan(setting: Any) -> bool:
 
 def replaced(value: Any, changes: Mapping[str, Any]) -> Any:
     """A copy of an object, a dataclass or not, with some parameters changed."""
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return dataclasses.replace(value, **changes)
+    # A subclass with a constructor of its own does not take the fields as arguments.
+    maker = next(base for base in type(value).__mro__ if "__init__" in vars(base))
+    if "__dataclass_fields__" in vars(maker):
+        made = dataclasses.replace(value, **changes)
+        # What was set on the object after it was made is part of it too, unless it is a cache.
+        for name, item in getattr(value, "__dict__", {}).items():
+            if not isinstance(getattr(type(value), name, None), functools.cached_property):
+                vars(made).setdefault(name, item)
+        return made
     if hasattr(value, "_replace"):
         return value._replace(**changes)
     value = copy.copy(value)
     for name, item in changes.items():
-        setattr(value, name, item)
+        (object.__setattr__ if dataclasses.is_dataclass(value) else setattr)(value, name, item)
+    if isinstance(value, Description):
+        value.__post_init__()
     return value
 
 
@@ -68,11 +86,7 @@ def chosen(value: Any, axes: Sequence[Axis], labels: Sequence[Label], place: Pla
     """An object with each of its scans replaced by the value that has the given label."""
     for axis, wanted in zip(axes, labels, strict=True):
         if axis.place == place:
-            return next(
-                canonical(item)
-                for item in value.values
-                if label(canonical(describe(item))) == wanted
-            )
+            return canonical(value.values[axis.positions[wanted]])
     depth = len(place)
     names = {axis.place[depth] for axis in axes if axis.place[:depth] == place}
     if not names:
@@ -83,11 +97,14 @@ def chosen(value: Any, axes: Sequence[Axis], labels: Sequence[Label], place: Pla
 
 def chosen_setting(setting: Any, axes: Sequence[Axis], labels: Sequence[Label]) -> Any:
     """As `chosen`, for the JSON form of the object."""
-    setting = copy.deepcopy(setting)
     for axis, wanted in zip(axes, labels, strict=True):
-        holder = setting
-        for name in axis.place[:-1]:
-            holder = holder["parameters"][name]
-        given, name = holder["parameters"], axis.place[-1]
-        given[name] = next(item for item in given[name]["scan"] if label(item) == wanted)
+        setting = _with_value(setting, axis.place, axis.positions[wanted])
     return setting
+
+
+def _with_value(setting: Any, place: Place, position: int) -> Any:
+    if not place:
+        return setting["scan"][position]
+    given = setting["parameters"]
+    inner = _with_value(given[place[0]], place[1:], position)
+    return setting | {"parameters": given | {place[0]: inner}}

@@ -1,7 +1,9 @@
-"""Settings as plain JSON values: how they are written, named, compared and built again.
+"""Settings as plain JSON values: how they are written, named and built again.
 
 An object is ``{"class": name, "parameters": {...}}``, a scan ``{"scan": [...]}``, a dictionary
-``{"items": {...}}`` and a function ``{"function": name, "digest": ...}``.
+``{"items": {...}}`` and a function ``{"function": name, "digest": ...}``. These forms, and
+the labels made from them, fix the seeds of runs and must never change. Whether the code behind a
+name is still the same is the business of `identity`.
 """
 
 import dataclasses
@@ -9,7 +11,7 @@ import functools
 import inspect
 import json
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -45,6 +47,11 @@ def parameters(value: object) -> dict[str, Any]:
         return {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
         return dict(value._asdict())
+    return attributes(value)
+
+
+def attributes(value: object) -> dict[str, Any]:
+    """What an object holds in its dictionary and its slots."""
     state: Any = object.__getstate__(value)
     parts = state if isinstance(state, tuple) else [state]
     return {name: item for part in parts for name, item in (part or {}).items()}
@@ -142,7 +149,8 @@ def _built_in_class(setting: Any) -> Any:
     return None
 
 
-def _defaults(setting: Any) -> dict[str, Any]:
+def defaults(setting: Any) -> dict[str, Any]:
+    """The defaults of a setting's parameters, if its class is glmsim's."""
     kind = _built_in_class(setting)
     fields = dataclasses.fields(kind) if kind else ()
     return {f.name: describe(f.default) for f in fields if f.default is not dataclasses.MISSING}
@@ -163,19 +171,20 @@ def build(setting: Any) -> Any:
     )
 
 
-def text(setting: Any) -> str:
-    """A setting as it would be typed, leaving out glmsim's defaults."""
+def text(setting: Any, former: Mapping[str, Any] | None = None) -> str:
+    """A setting as it would be typed, leaving out glmsim's defaults, or else `former` ones."""
+    inner = functools.partial(text, former=former)
     match setting:
         case list():
-            return f"[{', '.join(map(text, setting))}]"
+            return f"[{', '.join(map(inner, setting))}]"
         case {"scan": values}:
-            return f"Scan({text(values)})"
+            return f"Scan({inner(values)})"
         case {"class": name, "parameters": given}:
-            defaults = _defaults(setting)
+            usual = {key: (former or {}).get(key, item) for key, item in defaults(setting).items()}
             shown = [
-                f"{key}={text(item)}"
+                f"{key}={inner(item)}"
                 for key, item in given.items()
-                if key not in defaults or item != defaults[key]
+                if key not in usual or item != usual[key]
             ]
             return f"{name.removeprefix(_BUILT_IN)}({', '.join(shown)})"
         case {"function": name, "digest": number}:
@@ -183,33 +192,20 @@ def text(setting: Any) -> str:
         case {"text": words} | {"float": words}:
             return str(words)
         case {"items": items}:
-            return "{" + ", ".join(f"{key!r}: {text(item)}" for key, item in items.items()) + "}"
+            return "{" + ", ".join(f"{key!r}: {inner(item)}" for key, item in items.items()) + "}"
     return repr(canonical(setting))
 
 
-def label(setting: Any) -> Label:
+def label(setting: Any, former: Mapping[str, Any] | None = None) -> Label:
     """A setting as a coordinate: itself if it is a number or a string, or else a short text."""
     if isinstance(setting, Label):
         return setting
     if isinstance(setting, dict) and "float" in setting:
         return float(setting["float"])
-    words = text(setting)
+    words = text(setting, former)
     return words if len(words) <= _LONGEST_LABEL else f"{words[:40]}... #{digest(words):x}"
 
 
-def differences(old: Any, new: Any, place: Place = ()) -> Iterator[tuple[Place, Any, Any]]:
-    """Where two settings differ, with both values. The values in two scans are not compared."""
-    match old, new:
-        case {"scan": _}, {"scan": _}:
-            pass
-        case {"class": name, "parameters": before}, {"class": other, "parameters": after} if (
-            name == other
-        ):
-            # A field that a release adds has a default which behaves as the class did without it.
-            defaults = _defaults(new) if before.keys() != after.keys() else {}
-            for key in before | after:
-                absent = defaults.get(key, {"text": "absent"})
-                pair = before.get(key, absent), after.get(key, absent)
-                yield from differences(*pair, (*place, key))
-        case _ if old != new:
-            yield place, old, new
+def scan_labels(scan: Mapping[str, Any]) -> list[Label]:
+    """The label of each value in a scan. The scan lists them if they are not the usual ones."""
+    return list(scan.get("labels") or map(label, scan["scan"]))

@@ -3,9 +3,11 @@
 import copy
 import functools
 import io
+import json
 import threading
 import time
 import traceback
+import zipfile
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Any, NamedTuple
@@ -17,7 +19,7 @@ import xarray as xr
 from ..compiled.threads import limit_threads
 from ..model import Instance, Model
 from ..trajectory import Algorithm, Resumable, State
-from .plan import Run
+from .plan import FIRST_RELEASE, Run
 from .record import Arrays, pack
 
 # A kernel cannot be interrupted, so it returns to Python this often.
@@ -30,6 +32,17 @@ class Checkpoint(NamedTuple):
     state: bytes
     checksum: str
     progress: float = 0.0
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        """What computed the state. It is kept as the comment of the .npz archive."""
+        with zipfile.ZipFile(io.BytesIO(self.state)) as archive:
+            return dict(json.loads(archive.comment or "{}"))
+
+    @property
+    def revision(self) -> int:
+        """The revision of the algorithm that made the state."""
+        return int(self.notes.get("revision", 0))
 
 
 class Finished(NamedTuple):
@@ -48,6 +61,9 @@ class Job(NamedTuple):
     sweeps: int | None
     axes: tuple[str, ...]
     checkpoint: Checkpoint | None
+    #: What computed the shorter run that this one continues, if there is one.
+    begun_with: str = ""
+    revision: int = 0
 
 
 @dataclass
@@ -140,7 +156,10 @@ def _advance(job: Job, instance: Instance, deadline: float, stop: threading.Even
     while not sliced.finished(state):
         state = sliced.advance(instance, state, _STEP_SECONDS)
         if (stop.is_set() or time.monotonic() >= deadline) and not sliced.finished(state):
-            return Checkpoint(_encode(state), instance.checksum, float(sliced.progress(state)))
+            notes = {"computed_with": _all_versions(job), "revision": job.revision}
+            return Checkpoint(
+                _encode(state, notes), instance.checksum, float(sliced.progress(state))
+            )
     final = _encode(state) if sliced.continues(sliced) else None
     return _finished(job, instance, sliced.finish(instance, state), final)
 
@@ -159,11 +178,19 @@ def is_resumable(kind: type) -> bool:
 def _finished(job: Job, instance: Instance, trajectory: Any, state: bytes | None) -> Finished:
     added = {
         "instance_checksum": xr.Variable((), instance.checksum),
-        "computed_with": xr.Variable((), _computed_with()),
+        "computed_with": xr.Variable((), _all_versions(job)),
     }
     if state is not None:
         added["state"] = xr.Variable("state_byte", np.frombuffer(state, np.uint8))
     return Finished(*pack(trajectory, added, job.axes, job.sweeps))
+
+
+def _all_versions(job: Job) -> str:
+    """Everything that has computed a part of a run, in order, up to this process."""
+    if job.checkpoint is None:
+        return _computed_with()
+    earlier = job.checkpoint.notes.get("computed_with", job.begun_with or f"glmsim {FIRST_RELEASE}")
+    return "; ".join(dict.fromkeys([*earlier.split("; "), _computed_with()]))
 
 
 @functools.cache
@@ -173,12 +200,17 @@ def _computed_with() -> str:
     return f"{libraries}, {machine} {llvmlite.binding.get_host_cpu_name()}"
 
 
-def _encode(state: State) -> bytes:
+def _encode(state: State, notes: dict[str, Any] | None = None) -> bytes:
+    # Before NumPy 2.2, `savez` cannot be told not to pickle, and stores that option as an array.
     buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **dict(sorted(state.items())))
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.comment = json.dumps(notes).encode() if notes else b""
+        for name in sorted(state):
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
+                np.save(entry, state[name], allow_pickle=False)
     return buffer.getvalue()
 
 
 def _decode(state: bytes) -> State:
     with np.load(io.BytesIO(state), allow_pickle=False) as arrays:
-        return dict(arrays)
+        return {name: arrays[name] for name in arrays.files if name != "allow_pickle"}

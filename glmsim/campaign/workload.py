@@ -1,26 +1,22 @@
-"""A plan joined to the user's objects: the tasks that remain, and the room that they need."""
+"""A plan joined to the user's objects: whether earlier work fits it, and the tasks that remain."""
 
 import itertools
+import sys
 import uuid
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 from ..description import Description
 from ..model import Instance, Model
-from ..model.model import count_examples
 from ..trajectory import Algorithm
+from .former_defaults import with_former_defaults
+from .identity.comparison import keep_names
+from .identity.fingerprints import identify
 from .plan import Cell, Plan, Run, Work, choices
 from .scans import chosen, replaced
 from .settings import is_built_in
 from .snapshot import Snapshot
 from .tasks import Checkpoint, Job, Source, Task, is_resumable
-
-# Seeds, status and the like, which every run has in the file whatever it returns.
-_BOOKKEEPING_BYTES = 300
-# A result is at once in a state, in a Dataset, and in the block that is being written.
-_COPIES_IN_MEMORY = 3
-# The matrix, and the narrower copy that a sampler screens with.
-_BYTES_PER_ENTRY = {"gaussian": 5.2, "rademacher": 0.2, None: 1.2}
 
 
 class Workload:
@@ -33,7 +29,11 @@ class Workload:
         algorithms: Mapping[str, Algorithm],
         own: Mapping[tuple[int, float], list[Instance]],
     ) -> None:
-        self.plan, self._algorithms, self._own = plan, algorithms, own
+        self._model, self._own = model, own
+        self._take(plan, algorithms)
+
+    def _take(self, plan: Plan, algorithms: Mapping[str, Algorithm]) -> None:
+        self.plan, self._algorithms, model = plan, algorithms, self._model
         self._models = {
             labels: chosen(model, plan.model_axes, labels) for labels in choices(plan.model_axes)
         }
@@ -62,7 +62,12 @@ class Workload:
         return self.instance_count * len(self._variants)
 
     def conflicts(self, earlier: Plan, work: Work, failed: Collection[Run] = ()) -> list[str]:
-        """Every reason why work that was done under an earlier plan cannot be part of this one."""
+        """Every reason why work that was done under an earlier plan cannot be part of this one.
+
+        `plan` is first fitted to the earlier one, and must be read again after this call.
+        """
+        self._take_over(earlier, self._binding(earlier, work))
+        work = self._after_mending(earlier, self._binding(earlier, work), failed)
         if found := self.plan.conflicts(earlier, work):
             return found
         begun = {(run.name, run.scanned, sweeps) for run, sweeps in work.items()}
@@ -76,31 +81,44 @@ class Workload:
             }
         )
 
-    def _result_bytes(self, variant: tuple[str, Any], n: int) -> int:
-        algorithm = self._variants[variant]
-        size = algorithm.result_bytes(n) if hasattr(algorithm, "result_bytes") else 8 * n
-        return int(size) + _BOOKKEEPING_BYTES
+    def _binding(self, earlier: Plan, work: Work) -> Work:
+        return {run: old for run, old in work.items() if not self.plan.supersedes(earlier, run)}
 
-    def disk_bytes(self) -> int:
-        """About how large the finished file is."""
-        return len(self._models) * sum(
-            point["instances"] * self._result_bytes(variant, n)
-            for (n, _), point in self.plan.points.items()
-            for variant in self._variants
-        )
+    def _take_over(self, earlier: Plan, work: Work) -> None:
+        """Keep the defaults and the labels that earlier work was done with."""
+        algorithms, settings = dict(self._algorithms), dict(self.plan.algorithms)
+        defaults, revisions = self.plan.lineage["defaults"], self.plan.lineage["revisions"]
+        for name in earlier.lineage["revisions"]:
+            revisions[name] = max(earlier.revision(name), self.plan.revision(name))
+        for name in sorted({run.name for run in work} & algorithms.keys()):
+            if (release := earlier.lineage["defaults"].get(name)) and name not in defaults:
+                defaults[name] = release
+                algorithms[name] = with_former_defaults(algorithms[name], release)
+                settings[name] = identify(algorithms[name])
+            keep_names(earlier.algorithms[name], settings[name])
+        if work:
+            keep_names(earlier.model, self.plan.model)
+        self._take(Plan(self.plan.model, settings, self.plan.grid, self.plan.lineage), algorithms)
 
-    def memory_bytes(self, *, matrix: bool = True) -> tuple[float, str]:
-        """The most memory that one run needs, with its matrix or without, and that run."""
-        entry = _BYTES_PER_ENTRY[self.plan.grid["matrix"]] if matrix else 0
-        return max(
-            (
-                entry * n * count_examples(n, alpha)
-                + _COPIES_IN_MEMORY * self._result_bytes(variant, n),
-                f"One run of {variant[0]!r} at n = {n}, alpha = {alpha}",
+    def _after_mending(self, earlier: Plan, work: Work, failed: Collection[Run]) -> Work:
+        """Let the code of an algorithm with failed runs change, and return the work that stands.
+
+        A mended algorithm gets a new revision, under which all of its runs are computed again.
+        """
+        for name in sorted({run.name for run in failed} & self._algorithms.keys()):
+            runs = {run: old for run, old in work.items() if run.name == name}
+            found = self.plan.algorithm_changes(earlier, name, runs) if runs else []
+            if not (found and all(change.is_in_code for change in found)):
+                continue
+            work = {run: old for run, old in work.items() if run not in runs}
+            # `finish` has had no part in a checkpoint.
+            paused = all(
+                run in failed and old == self.plan.sweeps(name) for run, old in runs.items()
             )
-            for n, alpha in self.plan.points
-            for variant in self._variants
-        )
+            if not (paused and {(item.place, item.part) for item in found} == {((), "finish")}):
+                self.plan.lineage["revisions"][name] = earlier.revision(name) + 1
+                print(f"{name!r} was mended, so all its runs are to be redone.", file=sys.stderr)
+        return work
 
     def tasks(
         self, saved: Snapshot | None, checkpoint: Callable[[Run], Checkpoint | None]
@@ -115,11 +133,17 @@ class Workload:
                 earlier = earlier or record
                 if record and record.layout.sweeps == sweeps:
                     continue
-                start = checkpoint(run)
-                if not start and record and "state" in record.layout.dims:
-                    start = Checkpoint(record.read("state").tobytes(), "")
+                start, revision = checkpoint(run), self.plan.revision(run.name)
+                if start and start.revision != revision:
+                    start = None
+                continued = record if record and "state" in record.layout.dims else None
+                if continued and not start:
+                    start = Checkpoint(continued.read("state").tobytes(), "")
+                begun_with = continued.read("computed_with").item() if continued else ""
                 algorithm, seed = self._variants[run.name, run.scanned], self.plan.run_seed(run)
-                jobs.append(Job(run, algorithm, seed, sweeps, axes[run.name], start))
+                jobs.append(
+                    Job(run, algorithm, seed, sweeps, axes[run.name], start, begun_with, revision)
+                )
             if jobs:
                 checksum = earlier.read("instance_checksum").item() if earlier else None
                 model = self._models[cell.scanned]

@@ -1,5 +1,6 @@
 """Running again: what is kept, what is added, and what is refused."""
 
+import cProfile
 import functools
 import json
 from pathlib import Path
@@ -11,6 +12,7 @@ from campaign.fakes import Hebb, Walk, campaign, completed, lines
 
 import glmsim as gs
 from glmsim.campaign import CampaignError
+from glmsim.campaign.scans import chosen_setting
 from glmsim.campaign.settings import describe
 
 
@@ -158,3 +160,41 @@ def defined(source):
 def test_settings_change_with_what_they_do_and_not_with_where_they_stand(source):
     one, two = source.replace("X", "1.5"), source.replace("X", "2.5")
     assert json.loads(json.dumps(defined(one))) == defined(f"\n\n# moved\n{one}") != defined(two)
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [
+        np.random.default_rng,
+        np.random.SeedSequence,
+        lambda k: np.random.SeedSequence(0).spawn(2)[k],
+    ],
+)
+def test_the_same_script_grows_a_campaign_seeded_by_numpy(tmp_path, seed):
+    completed(tmp_path / "a.h5", {"hebb": Hebb()}, seed=seed(0))
+    completed(tmp_path / "a.h5", {"hebb": Hebb()}, seed=seed(0), instances=3)
+    with pytest.raises(ValueError, match="seed was"):
+        completed(tmp_path / "a.h5", {"hebb": Hebb()}, seed=seed(1), instances=3)
+
+
+def test_campaigns_from_one_generator_are_independent_and_none_is_no_seed():
+    rng = np.random.default_rng(0)
+    assert campaign(seed=rng).seed != campaign(seed=rng).seed
+    with pytest.raises(TypeError, match="seed cannot be None"):
+        campaign(seed=None)
+
+
+def test_the_work_of_planning_is_linear_in_the_scanned_values():
+    def calls(count):
+        algorithms = {"walk": Walk(step=gs.Scan(range(count)), sweeps=gs.Scan([2, 3]))}
+        with cProfile.Profile() as profile:
+            workload = campaign(algorithms)._workload()
+            plan = workload.plan
+            work = dict.fromkeys(plan.runs(next(plan.cells())))
+            assert not workload.conflicts(plan, work)
+            for run in work:
+                chosen_setting(plan.algorithms["walk"], plan.algorithm_axes["walk"], run.scanned)
+        return sum(entry.callcount for entry in profile.getstats())
+
+    calls(2)
+    assert calls(1000) < 11 * calls(100)

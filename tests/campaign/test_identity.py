@@ -1,0 +1,310 @@
+"""An edit that can change results is noticed, and one that cannot is let through."""
+
+import itertools
+import json
+import linecache
+import logging
+import sys
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+import xarray as xr
+from campaign.fakes import Hebb, Walk, campaign, completed, lines
+
+import glmsim as gs
+from glmsim.campaign import CampaignError
+from glmsim.campaign.identity import code
+from glmsim.campaign.identity.comparison import changes
+from glmsim.campaign.identity.fingerprints import identify
+from glmsim.campaign.identity.marks import agree, sums
+
+HEADER = """
+import argparse, collections, contextlib, enum, functools, logging, math, threading, types
+from dataclasses import dataclass, field
+import numba, numpy as np, scipy.interpolate, scipy.stats, xarray as xr, glmsim as gs
+def module(source):
+    made = types.ModuleType("config")
+    exec(source, vars(made))
+    return made
+"""
+_numbers = itertools.count()
+
+
+@pytest.fixture(params=["file", "prompt"])
+def define(request, tmp_path):
+    """Run a user's script, whose source is in a file or nowhere, and return its `it`."""
+
+    def run(source):
+        path, scope = tmp_path / f"script_{next(_numbers)}.py", {"__name__": "script"}
+        if request.param == "file":
+            path.write_text(HEADER + source)
+        exec(compile(HEADER + source, str(path), "exec"), scope)
+        return scope["it"]
+
+    return run
+
+
+def stored(value):
+    return json.loads(json.dumps(identify(value)))
+
+
+def differ(old, new):
+    return bool(list(changes(stored(old), stored(new))))
+
+
+def algorithm(result="0", before="", inside="", after=""):
+    return (
+        f"{before}\nclass Mine:\n {inside}\n def run(self, instance, seed):\n"
+        f"  return xr.Dataset({{'value': {result}}})\nit = Mine()\n{after}"
+    )
+
+
+def subclass(kind, member):
+    return f"class Mine(gs.{kind}):\n {member}\nit = Mine()"
+
+
+EDITS = [
+    algorithm("X"),
+    algorithm("self.rate", inside="rate = X"),
+    algorithm("self.rate", inside="@property\n def rate(self): return X"),
+    algorithm("self.rate", inside="@functools.cached_property\n def rate(self): return X"),
+    algorithm("self.f()", inside="@staticmethod\n def f(rate=X): return rate"),
+    algorithm("self.rate", inside="__slots__ = ['rate']", after="it.rate = X"),
+    algorithm("self.rate", inside="rate = X\n def __repr__(self): return 'Mine'"),
+    algorithm("self.r", "", "r = 1\n @classmethod\n def set(cls, r): cls.r = r", "it.set(X)"),
+    algorithm("RATE", "RATE = X"),
+    algorithm("(str(rules), rules.f())", "rules = module('def f(): return X')"),
+    algorithm("rules.update()", "rules = module('def update(): return X')"),
+    algorithm("f()", "box = module(''); rate = X\ndef f(): box.rate = rate"),
+    algorithm("self.f()", "C = {}", "rate = X\n def f(self): C['rate'] = self.rate"),
+    algorithm("data.x", "data = xr.Dataset({'x': ('site', [X])})"),
+    algorithm("C[7]", "C = dict.fromkeys(range(1000), X)"),
+    algorithm("config.inner.RATE", "config = module(''); config.inner = module('RATE = X')"),
+    algorithm("getattr(config, 'RATE')", "config = module('RATE = X')"),
+    algorithm("helper()", "helper = module('def g(): return X\\ndef f(): return g()').f"),
+    algorithm("helper()", "@numba.njit\ndef helper(): return X"),
+    algorithm("helper(1)", "@np.vectorize\ndef helper(x): return X"),
+    algorithm("Config().rate", "@dataclass(slots=True)\nclass Config: rate: float = X"),
+    algorithm("Config().rate", "class Config:\n def __init__(self): self.rate = X"),
+    algorithm("box.get()", "class Box:\n def get(self): return self.x\nbox = Box(); box.x = X"),
+    algorithm("CONFIG['rate']", "CONFIG = {'rate': X}"),
+    algorithm("CONFIG.get('rate')", "CONFIG = {'rate': X}"),
+    algorithm("f()", "C = {'rate': X}\ndef f():\n C['calls'] = 1\n return C['rate']"),
+    algorithm("f()", "R = X\ndef f():\n try: g()\n except: return 1\ndef g(): assert R < 2"),
+    algorithm("args.rate", "args = argparse.Namespace(rate=X)"),
+    algorithm("Rate.A.value", "class Rate(enum.Enum): A = X"),
+    algorithm("TABLE.sum()", "TABLE = np.r_[np.ones(200_000), X]"),
+    algorithm("law.mean()", "law = scipy.stats.norm(X)"),
+    algorithm("curve(0.5)", "curve = scipy.interpolate.CubicSpline([0, 1], [0, X])"),
+    algorithm(after="config = module('RATE = X'); it.steps = [{'a': lambda: config.RATE}]"),
+    algorithm(after="it.step = functools.partial(module('R = X\\ndef f(a): return R').f, 1)"),
+    algorithm(after="it.config = module('RATE = X')"),
+    algorithm(after="it.kind = type('Config', (), {'rate': X})"),
+    algorithm(after="it.rng = np.random.default_rng(int(X))"),
+    algorithm(inside="rate = X", after="it = gs.Metropolis(5, start=it)"),
+    algorithm(inside="rate = X", after="it = gs.Metropolis(5, start=gs.Scan(['prior', it]))"),
+    "class A:\n def run(self): return X\nclass B(A):\n def run(self): super().run()\nit = B()",
+    "@dataclass\nclass A:\n steps: int = 1\nit = A(); it.rate = X",
+    subclass("GAMP", "def run(self, instance, seed): return X"),
+    "c = module('T = X'); it = gs.Annealing(5, schedule=lambda d: c.T)",
+    "c = module('T = X'); it = gs.Annealing(5, schedule=gs.Scan([lambda d: c.T]))",
+    "c = module('T = X'); it = gs.Annealing(gs.Scan([2, 3]), schedule=lambda d: c.T * (d == 0.5))",
+    "it = gs.Annealing(20_001, schedule=lambda d: X if d == 777 / 20_000 else 1)",
+    "it = gs.Annealing(10**9, schedule=lambda d: X if 0.5 < d < 0.5001 else 1)",
+    "it = gs.Annealing(5, schedule=lambda d: 1e-30 * X)",
+    "it = gs.Annealing(5, schedule=lambda d: X * np.random.default_rng().random())",
+    "it = gs.Metropolis(5, start=gs.ReplicatedAnnealing(5, schedule=lambda d: X))",
+    subclass("priors.Gaussian", "def draw(self, rng, size): return X * rng.normal(size=size)"),
+    subclass("priors.Gaussian", "def tilted(self, a, b): return 0.0, 0.0, X"),
+    subclass("priors.Gaussian", "def log_density(self, x): return -min(x * x, 100 * X)"),
+    subclass("priors.Binary", "atoms = {-1.0: 0.5, X: 0.5}"),
+    subclass("channels.Logistic", "def draw(self, rng, z): return np.sign(z + X)"),
+    subclass("channels.Logistic", "def log_likelihood(self, y, z): return X * y * z"),
+    subclass("channels.Logistic", "def violates(self, y, z): return z == 0 and X > 2"),
+    subclass("channels.Logistic", "def tilted(self, y, w, v): return 0.0, 0.0, -X / v"),
+    subclass("channels.Logistic", "even = X > 2"),
+    subclass("channels.Linear", "def label_moments(self, w, v): return w, X * v"),
+    subclass("channels.Sign", "def distance(s, y, z): return X") + "; it = Mine(gs.Scan([0, 0.1]))",
+]
+
+
+@pytest.mark.parametrize("source", EDITS, ids=range(len(EDITS)))
+def test_an_edit_is_noticed(define, source):
+    old, same, new = (stored(define(source.replace("X", x))) for x in ("1.5", "1.5", "2.5"))
+    assert not list(changes(old, same))
+    assert list(changes(old, new))
+
+
+REWRITES = [
+    ("it = gs.Annealing(999, schedule=X)", "lambda d: 0.3 * (1 - d)", "lambda x: 0.3 - x * 0.3"),
+    (
+        "it = gs.Annealing(999, schedule=lambda d: X)",
+        "math.cos(math.pi * d / 2) ** 2",
+        "(1 + np.cos(np.pi * d)) / 2",
+    ),
+    ("it = gs.Annealing(3, schedule=X)", "lambda d: 2**d", "functools.partial(pow, 2)"),
+    (
+        subclass("channels.Logistic", "def log_likelihood(self, y, z): return X"),
+        "-math.log1p(math.exp(-y * z))",
+        "-np.logaddexp(0, -z * y)",
+    ),
+    (algorithm("1", inside="X"), "'Old words.'", "# A comment\n\n"),
+    (algorithm("f(1)", "def f(X): return X"), "old", "new"),
+    (algorithm("args.rate", "args = argparse.Namespace(rate=1, instances=X)"), "2", "4"),
+    (algorithm("C['rate']", "C = {'rate': 1, 'instances': X}"), "2", "4"),
+    (algorithm("C.rate", "C = module('rate = 1; instances = X')"), "2", "4"),
+    (algorithm("1", inside="def __init__(self, rate=X): self.rate = 1"), "2", "4"),
+    ("@dataclass\nclass A:\n steps: int = X\nit = A(1)", "2", "4"),
+    (algorithm(after="it.rng = np.random.default_rng(X)"), "", "None"),
+    (algorithm(after="it.log = logging.getLogger('X')"), "one", "other"),
+]
+
+
+@pytest.mark.parametrize(("source", "old", "new"), REWRITES)
+def test_a_harmless_rewrite_is_not(define, source, old, new):
+    assert not differ(define(source.replace("X", old)), define(source.replace("X", new)))
+
+
+@pytest.mark.parametrize(
+    ("before", "step"),
+    [
+        ("calls = []", "calls.append(seed)"),
+        ("calls = 0", "global calls; calls += 1"),
+        ("calls = [0]", "calls[0] += 1"),
+        ("calls = collections.Counter()", "calls['run'] += 1"),
+        ("cache = {}", "cache[seed] = len(cache)"),
+        ("", "Mine.count += 1"),
+        ("", "type(self).count += 1"),
+        ("", "self.seen.append(seed)"),
+        ("class T:\n n = 0\n def tick(self): self.n += 1\nt = T()", "t.tick()"),
+        ("@functools.cache\ndef f(x): return x", "f(seed)"),
+        ("rng = np.random.default_rng(0)", "rng.random()"),
+        ("lock = threading.Lock(); log = logging.getLogger('a')", "with lock: log.debug('a')"),
+    ],
+)
+def test_what_runs_leave_behind_is_no_edit(define, before, step):
+    mine = define(
+        f"{before}\nclass Mine:\n count, seen = 0, []\n def run(self, seed):\n  {step}\nit = Mine()"
+    )
+    old = stored(mine)
+    mine.run(1)
+    assert not list(changes(old, stored(mine)))
+
+
+def test_sums_see_the_sixth_digit_of_one_number_but_not_the_last_bit_of_all():
+    rng = np.random.default_rng(0)
+    values = rng.lognormal(size=100_000)
+    assert agree(sums(values), sums(np.nextafter(values, np.inf)))
+    for index in rng.integers(values.size, size=10):
+        assert not agree(sums(values), sums(values * (1 + 1e-6 * (np.arange(100_000) == index))))
+    assert not agree(sums(values), sums(values[::-1]))
+
+
+def test_source_outlasts_a_version_of_python(monkeypatch):
+    old = stored(Hebb())
+    monkeypatch.setattr(code, "_instructions", lambda function: "other bytecode")
+    monkeypatch.setattr(code, "_read", code._read.__wrapped__)
+    assert stored(Hebb()) != old
+    assert not list(changes(old, stored(Hebb())))
+
+
+def test_a_file_that_was_edited_after_its_import_does_not_speak_for_the_old_code(tmp_path):
+    path, made = tmp_path / "script.py", []
+    for rate in (1, 2):
+        exec(compile(f"def f(): return {rate}", str(path), "exec"), scope := {})
+        made.append(scope["f"])
+    path.write_text("def f(): return 2")
+    assert linecache.getlines(str(path))
+    assert differ(*made)
+
+
+def test_a_module_that_run_imports_is_followed(tmp_path, monkeypatch, define):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "my_rates.py").write_text("RATE = 1")
+    mine = define(algorithm("f()", "def f():\n from my_rates import RATE\n return RATE"))
+    old = stored(mine)
+    sys.modules["my_rates"].RATE = 2
+    assert list(changes(old, stored(mine)))
+    del sys.modules["my_rates"]
+
+
+def test_a_refusal_names_the_part_and_leaves_the_file(tmp_path, define):
+    path, source = tmp_path / "a.h5", algorithm("self.rate", inside="rate = X")
+    completed(path, {"a": define(source.replace("X", "1.5"))})
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match=r"rate in the class of 'a' was 1\.5 and is now 2\.5"):
+        completed(path, {"a": define(source.replace("X", "2.5"))}, instances=3)
+    assert path.read_bytes() == before
+
+
+def test_any_method_of_a_prior_that_an_algorithm_calls_counts(tmp_path, define):
+    def grow(guess, unused, instances):
+        members = f"def guess(self): return {guess}\n def unused(self): return {unused}"
+        model = gs.Model(define(subclass("priors.Binary", members)), gs.channels.Sign())
+        mine = define(algorithm("instance.model.prior.guess()"))
+        completed(tmp_path / "a.h5", {"a": mine}, model=model, instances=instances)
+
+    grow(1, 1, 1)
+    grow(1, 2, 2)
+    with pytest.raises(ValueError, match=r"guess in model\.prior changed"):
+        grow(2, 2, 3)
+
+
+class Holder:
+    def __init__(self, part):
+        self.part, self.log = part, logging.getLogger("holder")
+
+    def run(self, instance, seed):
+        return xr.Dataset({"value": self.part.rate})
+
+
+def test_scanned_values_that_look_alike_keep_their_own_labels(tmp_path):
+    def scan(*rates):
+        return {"a": Holder(gs.Scan([type("Part", (), {"rate": rate})() for rate in rates]))}
+
+    completed(tmp_path / "a.h5", scan(1, 2, 1))
+    value = completed(tmp_path / "a.h5", scan(3, 2, 1), instances=3)["a"].value
+    for label, rate in {"Part()": 1, "Part() (2)": 2, "Part() (3)": 3}.items():
+        assert (value.sel(part=label) == rate).all()
+    with pytest.raises(ValueError, match=r"part = Part\(\) was removed"):
+        completed(tmp_path / "a.h5", scan(3, 2, 4), instances=3)
+
+
+def test_a_scan_keeps_the_attributes_that_are_not_fields(tmp_path):
+    @dataclass
+    class Base:
+        steps: int
+
+    class Mine(Base):
+        def __init__(self, rate, steps):
+            super().__init__(steps)
+            self.rate = rate
+
+        def run(self, instance, seed):
+            return xr.Dataset({"value": self.rate * self.steps})
+
+    results = completed(tmp_path / "a.h5", {"a": Mine(10, gs.Scan([1, 2]))}, instances=1)
+    assert results["a"].value.values.ravel().tolist() == [10, 20]
+
+
+def test_an_algorithm_whose_runs_all_failed_can_be_mended(tmp_path, define):
+    with pytest.raises(CampaignError):
+        completed(tmp_path / "a.h5", {"a": define(algorithm("1 / 0"))})
+    assert (completed(tmp_path / "a.h5", {"a": define(algorithm("2"))})["a"].value == 2).all()
+
+
+class Faulty(Walk):
+    def advance(self, instance, state, seconds):
+        return super().advance(instance, state, seconds) if len(state["path"]) == 1 else 1 / 0
+
+
+def test_a_mended_chain_does_not_go_on_from_a_checkpoint_of_the_faulty_code(tmp_path, monkeypatch):
+    algorithms = {"walk": Faulty(30, pause=0.01, log=str(tmp_path / "log"))}
+    with pytest.raises(CampaignError):
+        completed(tmp_path / "a.h5", algorithms, instances=1)
+    faulty = len(lines(tmp_path / "log"))
+    monkeypatch.delattr(Faulty, "advance")
+    campaign(algorithms, instances=1).run(tmp_path / "a.h5", workers=1, max_time=0)
+    completed(tmp_path / "a.h5", algorithms, instances=1)
+    assert len(lines(tmp_path / "log")) == faulty + 30
