@@ -42,7 +42,7 @@ def test_inspect_shows_settings_progress_and_failures():
         campaign({name: Hebb(noise=-1), "walk": Walk()}).run("a.h5", workers=1)
     grown = {name: Hebb(noise=-1), "walk": Walk(), "slow": Walk(1000, pause=0.01)}
     with pytest.raises(CampaignError):
-        campaign(grown).run("a.h5", workers=1, max_time=0.3)
+        campaign(grown).run("a.h5", workers=1, max_time=1)
     shown = glmsim("inspect", "a.h5")
     assert "Model(prior=Binary(), channel=Sign())" in shown
     assert "2 at each point, gaussian matrices, seed 0" in shown
@@ -72,6 +72,13 @@ def test_thresholds():
         (["plot", "empty.h5"], "no run has finished"),
         (["demo", "--sweeps", "-1"], "sweeps must be at least"),
         (["demo", *TINY, "--output", "notes.txt"], "not an HDF5 file"),
+        (["plot", "empty.h5", "--format", "xyz"], "--format must be one of"),
+        (["plot", "empty.h5", "--output", "notes.txt"], "must be a folder"),
+        (["demo", "--n", "9" * 400], "too large"),
+        (["demo", *TINY, "--output", "."], "is a directory"),
+        (["demo", *TINY, "--output", "~nobody-at-all/a.h5"], "home directory"),
+        (["thresholds", "--prior", "Binary(0.3)(0.4)"], "Binary(p=...)"),
+        (["thresholds", "--prior", "Binary(p=0.3, p=0.4)"], "Binary(p=...)"),
         (["thresholds", "--prior", "Ising"], "Binary, GaussBernoulli, Gaussian"),
         (["thresholds", "--channel", "Probit"], "Probit(noise=...)"),
         (["thresholds", "--channel", "Probit(noise=-1)"], "noise must be"),

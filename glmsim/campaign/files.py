@@ -24,8 +24,6 @@ TEMPORARY_SUFFIX = ".partial"
 #: The largest piece of an array that is written, checked and cached as one.
 CHUNK_BYTES = 1 << 18
 
-# From HDF5 1.10 on, the records that describe groups and arrays carry checksums.
-_HDF5_FORMAT = ("v110", "v110")
 # What h5py, json and NumPy raise when they meet bytes other than those that were written.
 _SIGNS_OF_DAMAGE = (
     OSError,
@@ -82,7 +80,11 @@ def writing(
     try:
         with Sink(temporary, "w+") as sink:
             _copy_permissions(like or path, temporary)
-            with h5py.File(sink, "w", libver=_HDF5_FORMAT, track_order=True, rdcc_nbytes=0) as file:
+            # In the format of HDF5 1.10, all that describes an array carries a checksum. The first
+            # block stays that of 1.8: a later one bars readers once any writer has been killed.
+            h5py.File(sink, "w", libver=("v108", "v108"), track_order=True).close()
+            pause()
+            with h5py.File(sink, "r+", libver=("v110", "v110"), rdcc_nbytes=0) as file:
                 file.attrs.update(format=f"glmsim {kind}", format_version=FORMAT_VERSION)
                 yield file, pause
             pause()

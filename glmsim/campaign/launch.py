@@ -78,7 +78,7 @@ def _complete(workload: Workload, path: Path, options: Options, check: Callable[
         # Read only here, since the workload may have taken a default from the earlier work.
         plan = workload.plan
         records = saved.records.items() if saved else ()
-        done = {run: item for run, item in records if item.layout.sweeps == plan.sweeps(run.name)}
+        done = {run: x.layout for run, x in records if x.layout.sweeps == plan.sweeps(run.name)}
         tidy = saved and not paused and files[-1].kind == "campaign"
         if saved and tidy and len(done) == workload.run_count and not any(saved.missing()):
             return True

@@ -16,17 +16,17 @@ from .errors import CampaignError
 from .files import CHUNK_BYTES
 from .groups import is_per_site, widen
 from .plan import Run
-from .record import Axes, Layout, Record, axis_length
+from .record import Axes, Layout, axis_length
 from .workload import Workload
 
-# Measured on files. A text takes a pointer and a piece of HDF5's heap, even if it is empty.
-_TEXT_BYTES = 48
-# The seeds, status and checksum of a run, and the text that says what computed it.
-_BOOKKEEPING_BYTES = 300
-# The group for one algorithm and one N with its layout, and the group for one algorithm.
-_GROUP_BYTES, _ALGORITHM_BYTES = 8_000, 20_000
-# The headers and the small arrays in the state of a sampler.
-_STATE_BYTES = 10_000
+# Measured on files. A short text, beyond what every slot takes.
+_TEXT_BYTES = 32
+# The seeds, status and other texts of one slot, whether it holds a run or not.
+_BOOKKEEPING_BYTES = 180
+# The group for one algorithm, that for one N with its layout, and the header of one array.
+_ALGORITHM_BYTES, _GROUP_BYTES, _ARRAY_BYTES = 15_000, 1_500, 1_000
+# The state of a sampler: its headers and small arrays, and its running sums for each weight.
+_STATE_BYTES, _STATE_BYTES_PER_SITE = 10_000, 64
 # An iteration that converges stops long before its budget, so only this many are counted on.
 _FEWEST_ITERATIONS = 10
 # A result is at once in a state, in a Dataset, and in the block that is being written.
@@ -47,17 +47,16 @@ def _foreseen(algorithm: Any, n: int, m: int, binary: bool) -> _Size:
     """The size of a run before any has been made. Of a user's algorithm, little is known."""
     if not hasattr(algorithm, "result_bytes"):
         return _Size(0, 0, 0)
-    shared, whole = algorithm.result_bytes(1), algorithm.result_bytes(n)
     if not isinstance(algorithm, Sampler):
-        return _Size(shared, whole - shared, 0)
-    snapshots = 0.0
-    if algorithm.snapshots:
-        bare = dataclasses.replace(algorithm, snapshots=False)
-        shared, snapshots = bare.result_bytes(1), whole - bare.result_bytes(n)
-    per_site = whole - shared - snapshots
-    # Binary weights are kept as single bytes.
-    snapshots /= 8 if binary else 1
-    working = 8 * algorithm.chains * (m + 4 * n)
+        shared = algorithm.result_bytes(1)
+        return _Size(shared, algorithm.result_bytes(n) - shared, 0)
+    bare = dataclasses.replace(algorithm, snapshots=False) if algorithm.snapshots else algorithm
+    shared, weight = bare.result_bytes(1), 1 if binary else 8
+    snapshots = (algorithm.result_bytes(n) - bare.result_bytes(n)) * weight / 8
+    # Each chain has an estimate, a mean and, at a fixed temperature, at most one sample a sweep.
+    samples = min(algorithm.samples, algorithm.sweeps // 2) * algorithm.continues(algorithm)
+    per_site = algorithm.chains * n * (16 + 4 * samples)
+    working = algorithm.chains * (8 * m + n * (_STATE_BYTES_PER_SITE + weight * algorithm.samples))
     return _Size(shared, per_site + snapshots, _STATE_BYTES + working + shared / 2 + snapshots)
 
 
@@ -74,6 +73,9 @@ class _Padded:
             if is_per_site(dims) == per_site:
                 dtype = layout.dtypes[name]
                 self._variables[name] = dims, _TEXT_BYTES if dtype.hasobject else dtype.itemsize
+
+    def headers(self) -> int:
+        return _ARRAY_BYTES * len(self._variables)
 
     def bytes(self) -> int:
         return sum(
@@ -145,16 +147,17 @@ class Room:
             for n, alphas in self._alphas.items():
                 _, per_site, state = self._foreseen[name, n]
                 runs = copies * len(alphas) * max(plan.points[n, a]["instances"] for a in alphas)
-                total += _GROUP_BYTES + runs * max(self._padded[name, n].bytes(), per_site + state)
+                total += _GROUP_BYTES + self._padded[name, n].headers()
+                total += runs * max(self._padded[name, n].bytes(), per_site + state)
         return round(total)
 
-    def check_disk(self, finished: Mapping[Run, Record]) -> None:
+    def check_disk(self, finished: Mapping[Run, Layout]) -> None:
         """Learn from runs that are saved, and refuse to go on if the rest would not fit.
 
         The batches and the final file lie side by side until that is whole.
         """
         self._done += len(finished)
-        layouts = {(r.name, r.cell.n, x.layout.digest): x.layout for r, x in finished.items()}
+        layouts = {(run.name, run.cell.n, item.digest): item for run, item in finished.items()}
         if self._seen and layouts.keys() <= self._seen:
             return
         for key in layouts.keys() - self._seen:

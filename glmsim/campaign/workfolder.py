@@ -11,7 +11,7 @@ from .checkpoints import Paused, read_checkpoint, write_checkpoint
 from .files import HeldFile, remove, work_folder, writing
 from .hdf5 import Scales, write_group
 from .plan import Plan, Run
-from .record import Arrays, Record, parse_layout
+from .record import Arrays, Layout, Record, parse_layout
 from .settings import digest
 from .snapshot import Snapshot, batch_paths, hold_files
 from .tasks import Checkpoint
@@ -26,7 +26,7 @@ class WorkFolder:
     """Saves what arrives.
 
     `check` is called during long writes, and may raise to abandon one. `check_room` is given the
-    runs of each saved batch, and may raise to end the campaign.
+    layouts of the runs that were saved since its last call, and may raise to end the campaign.
     """
 
     def __init__(
@@ -35,12 +35,13 @@ class WorkFolder:
         plan: Plan,
         paused: Mapping[Run, Paused],
         check: Callable[[], None],
-        check_room: Callable[[Mapping[Run, Record]], None] = lambda records: None,
+        check_room: Callable[[Mapping[Run, Layout]], None],
     ) -> None:
         self._path, self._folder = path, work_folder(path)
         self._plan, self._check, self._check_room = plan, check, check_room
         self._records: dict[Run, Record] = {}
         self._errors: dict[Run, str] = {}
+        self._unchecked: dict[Run, Layout] = {}
         self._bytes, self._saved_at = 0, time.monotonic()
         self._checkpoints = {run: item.path for run, item in paused.items()}
         # The checkpoints were found to fit this plan, and are judged by it from here on.
@@ -70,16 +71,20 @@ class WorkFolder:
     def save_if_due(self, interval: float) -> None:
         """Write a batch if the last is `interval` seconds old, or if much is waiting."""
         full = self._bytes > _BUFFER_BYTES or len(self._records) >= _BUFFER_RUNS
-        records = self._records
         if (full or time.monotonic() - self._saved_at > interval) and self.save():
-            self._check_room(records)
+            self._check_disk()
             self._merge_small_batches(_MOST_BATCHES - self._inherited)
+
+    def _check_disk(self) -> None:
+        saved, self._unchecked = self._unchecked, {}
+        self._check_room(saved)
 
     def save(self) -> bool:
         """Write what is waiting, and return whether there was anything."""
         if not (self._records or self._errors):
             return False
         self._write_batch(self._records, self._errors)
+        self._unchecked |= {run: record.layout for run, record in self._records.items()}
         for run in self._records.keys() & self._checkpoints.keys():
             remove(self._checkpoints.pop(run))
         self._records, self._errors = {}, {}
@@ -134,9 +139,8 @@ class WorkFolder:
 
         Whatever the file makes redundant is deleted.
         """
-        records = self._records
         self.save()
-        self._check_room(records)
+        self._check_disk()
         files = hold_files(self._path)
         # In this order the old file is closed before it is replaced, as Windows demands.
         with (

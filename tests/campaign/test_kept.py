@@ -20,7 +20,7 @@ ATTRS = {
     "empty": [],
     "pair": (1, 2),
     "dict": {"a": {3: False}, "tuple": [1]},
-    "vector": np.arange(20_000, dtype=np.int32),
+    "vector": np.arange(9_000, dtype=np.uint64),
     "matrix": np.eye(2, dtype=bool),
     "words": np.array(["é", "b"]),
     "dates": np.array(["2020-02-29"], "datetime64[D]"),
@@ -172,3 +172,12 @@ def test_an_analysis_written_by_xarray_keeps_its_labels_when_the_axes_grow(tmp_p
         assert tree["walk"].by_alpha.sel(earlier_alpha=1.5) == 0.25
     with h5py.File(path) as file:
         assert h5py.h5ds.is_attached(file["walk/overlap"].id, file["walk/alpha"].id, 1)
+
+
+def test_a_file_opens_after_a_program_that_was_annotating_it_was_killed(tmp_path):
+    completed(tmp_path / "a.h5")
+    with h5py.File(tmp_path / "a.h5", "r+") as file:
+        file.attrs["note"] = "kept"
+        file.flush()
+        (tmp_path / "left.h5").write_bytes((tmp_path / "a.h5").read_bytes())
+    assert gs.load(tmp_path / "left.h5").attrs["note"] == "kept"
