@@ -8,8 +8,7 @@ the samples fit the data worse than the distribution does, and so will their pre
 
 Von Neumann's ratio of one weight, mean (x[k+1] − x[k])² / (2 var x), is 1 for independent draws.
 For 16 samples it is about 0.2 for a random walk, and 0.02 for a straight line. A slow walk may lie
-along a direction that no prediction sees, as with redundant columns, so it earns only a warning,
-unless most weights follow a trend.
+along a direction that no prediction sees, as with redundant columns, so its warning is milder.
 """
 
 import warnings
@@ -24,7 +23,6 @@ from .passes import Array
 _FEWEST_SAMPLES, _MOST_SAMPLES = 12, 16
 _TREND = 0.05  # a ratio that 16 independent draws all but never give
 _WALK = 0.35  # for the mean ratio of many weights
-_COMMON_TREND = 0.15  # likewise
 _SUSPECT_LEAST, _SUSPECT_MEAN = 0.12, 0.5  # a ±1 weight that flips once has a ratio of 0.125
 _WITHIN_SHARE = 0.2  # of the variance of all samples, below which chains disagree
 _BENDS = 1.8  # median second differences, which make three deviations of independent energies
@@ -32,13 +30,13 @@ _ROUNDING = 1e-9
 
 _REMEDY = (
     "Use gs.GAMP, or run more sweeps; moves of one weight at a time are slowest on correlated "
-    "columns, so centre and standardise yours. To average these samples all the same, pass "
+    "columns, so centre and standardise yours. To average these samples on purpose, pass "
     "check_mixing=False"
 )
 
 
 def check_mixed(run: xr.Dataset, symmetric: bool) -> None:
-    """Raise if the chains are plainly out of equilibrium, and warn if they explore it poorly.
+    """Warn if the chains are plainly out of equilibrium, or explore it poorly.
 
     With `symmetric`, weights x and −x count as the same.
     """
@@ -54,23 +52,24 @@ def check_mixed(run: xr.Dataset, symmetric: bool) -> None:
     chains = [weights for weights in chains if len(weights) >= _FEWEST_SAMPLES]
     ratios = np.concatenate([np.zeros(0), *map(_von_neumann_ratios, chains)])
     typical, least = (ratios.mean(), ratios.min()) if ratios.size else (1.0, 1.0)
-    # The mean of a few ratios is small more often by chance.
-    slow = typical < _WALK - 0.15 / max(ratios.size, 1)
-    trend = least < _TREND
-
     # Where the weights too suggest a drift, half as much of it in the energy settles the matter.
     suspect = least < _SUSPECT_LEAST and typical < _SUSPECT_MEAN
-    fault = _energy_fault(run, sampled, 0.5 if suspect else 1.0)
-    if not fault and trend and typical < _COMMON_TREND:
-        fault = "its samples follow a trend and are not draws"
-    if fault:
-        raise ValueError(f"the sampler has not mixed: {fault}. {_REMEDY}")
-    if slow or trend:
-        fault = "some of its weights wander so slowly that their samples are not independent"
+    # The mean of a few ratios is small more often by chance.
+    slow = typical < _WALK - 0.15 / max(ratios.size, 1)
+
+    verdict = "may differ"
+    if fault := _energy_fault(run, sampled, 0.5 if suspect else 1.0):
+        verdict = "differ"
+    elif slow or least < _TREND:
+        fault = "some weights follow a trend or a slow random walk, so their samples are not draws"
     elif len(chains) > 1 and _disagree(chains, symmetric):
         fault = "its chains differ far more than the samples of any one of them do"
     if fault:
-        warnings.warn(f"the sampler has not mixed well: {fault}. {_REMEDY}", stacklevel=4)
+        warnings.warn(
+            f"the sampler has not mixed, so these predictions {verdict} from those of its "
+            f"distribution: {fault}. {_REMEDY}",
+            stacklevel=4,
+        )
 
 
 def _energy_fault(run: xr.Dataset, sampled: Any, leniency: float) -> str | None:

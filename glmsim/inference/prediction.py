@@ -47,8 +47,7 @@ def predict(
         One new example in each row, on the scale of the training matrix. Named columns are
         matched to those of the fit.
     check_mixing
-        Whether to refuse the samples of a chain that is plainly out of equilibrium, and to warn of
-        one that explores it poorly.
+        Whether to warn if the samples come from a chain that plainly has not mixed.
 
     Returns
     -------
@@ -177,7 +176,7 @@ def leave_one_out_error(instance: Instance, beliefs: Beliefs, response: Response
 
 
 def _one_run(model: Model, trajectory: xr.Dataset, check_mixing: bool) -> xr.Dataset:
-    """Return `trajectory` as a Dataset, if it is a single run whose weights can be averaged."""
+    """Return `trajectory` as a Dataset, if it is a single run with weights."""
     if not isinstance(model, Model):
         raise TypeError(f"model must be a Model, not {type(model).__name__}")
     model.refuse_scans()

@@ -1,4 +1,4 @@
-"""Predictions refuse chains that plainly have not mixed, and pass those that have."""
+"""Predictions warn of chains that plainly have not mixed, and pass those that have."""
 
 import numpy as np
 import pytest
@@ -20,7 +20,7 @@ def least_error(F):
 
 
 @pytest.mark.parametrize("sampler", [gs.Metropolis, gs.Gibbs])
-def test_chains_on_raw_columns_are_refused(sampler):
+def test_chains_on_raw_columns_are_caught(sampler):
     F = np.c_[np.ones(len(Y)), X]
     runs = sampler(1000, chains=10).run(gs.Instance(F, Y, RIDGE), seed=0)
     errors = [
@@ -30,9 +30,9 @@ def test_chains_on_raw_columns_are_refused(sampler):
     poor = np.flatnonzero(np.array(errors) > 1.2 * least_error(F))
     assert poor.size > 5
     for chain in poor:
-        with pytest.raises(ValueError, match=r"not mixed.*GAMP.*sweeps.*standardise"):
+        with pytest.warns(UserWarning, match=r"predictions differ.*GAMP.*sweeps.*standardise"):
             gs.predict(RIDGE, runs.isel(chain=chain), F)
-    with pytest.raises(ValueError, match="not mixed"):
+    with pytest.warns(UserWarning, match="not mixed"):
         gs.prediction_error(RIDGE, runs, F, Y)
     last = gs.predict(RIDGE, runs.isel(chain=0).drop_vars("samples"), F)
     np.testing.assert_allclose(last.label, F @ runs.estimate.values[0])
@@ -57,14 +57,14 @@ def predict_from(samples, energy=None, model=RIDGE, **variables):
     return gs.predict(model, run, np.ones(samples.shape[2]))
 
 
-def test_a_random_walk_warns_and_a_trend_is_refused():
+def test_a_random_walk_is_caught_and_so_is_a_trend_in_one_weight():
     steps = RNG.normal(size=(1, 16, 50))
     predict_from(steps)
-    with pytest.warns(UserWarning, match="wander so slowly") as said:
+    with pytest.warns(UserWarning, match="may differ.*random walk") as said:
         predict_from(steps.cumsum(axis=1))
     assert said[0].filename == __file__
-    with pytest.raises(ValueError, match="trend"):
-        predict_from((steps + 2).cumsum(axis=1))
+    with pytest.warns(UserWarning, match="trend"):
+        predict_from(steps + np.outer(np.arange(16), 10 * np.eye(50)[7]))
 
 
 def test_chains_disagree_unless_a_symmetry_relates_them():
@@ -78,8 +78,8 @@ def test_only_the_energy_of_the_sampled_half_counts():
     samples, level = RNG.normal(size=(2, 16, 100)), RNG.normal(3, 0.07, (2, 21))
     time, second = np.arange(21), np.array([[0], [1]])
     predict_from(samples, level + 5 * (time < 9))
-    with pytest.raises(ValueError, match="still moved"):
+    with pytest.warns(UserWarning, match="still moved"):
         predict_from(samples, level + second * (time < 15))
-    with pytest.raises(ValueError, match="stay at energies"):
+    with pytest.warns(UserWarning, match="stay at energies"):
         predict_from(samples, level + second)
     predict_from(samples, level + second * (time < 15), status=("chain", ["done", "recovered"]))
