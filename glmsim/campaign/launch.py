@@ -17,10 +17,11 @@ from ..compiled.threads import available_threads
 from .checkpoints import Paused, paused_runs
 from .coordinator import Coordinator
 from .errors import CampaignError, Interrupted
-from .files import work_folder
+from .files import remove, work_folder
 from .lock import sole_writer
 from .plan import Plan, Run
 from .pools import Pool, Processes, borrow
+from .record import Layout
 from .room import Room
 from .snapshot import Snapshot, hold_files
 from .stopping import deferred_signals
@@ -77,8 +78,7 @@ def _complete(workload: Workload, path: Path, options: Options, check: Callable[
         paused = _check_earlier_work(workload, path, saved)
         # Read only here, since the workload may have taken a default from the earlier work.
         plan = workload.plan
-        records = saved.records.items() if saved else ()
-        done = {run: x.layout for run, x in records if x.layout.sweeps == plan.sweeps(run.name)}
+        done = _done(plan, saved) if saved else {}
         tidy = saved and not paused and files[-1].kind == "campaign"
         if saved and tidy and len(done) == workload.run_count and not any(saved.missing()):
             return True
@@ -120,10 +120,22 @@ def _complete(workload: Workload, path: Path, options: Options, check: Callable[
     return complete
 
 
+def _done(plan: Plan, saved: Snapshot) -> dict[Run, Layout]:
+    """The saved runs that `plan` need not compute again, with their layouts."""
+    return {
+        run: record.layout
+        for run, record in saved.records.items()
+        if record.layout.sweeps == plan.sweeps(run.name) and not plan.supersedes(saved.plan, run)
+    }
+
+
 def _check_earlier_work(
     workload: Workload, path: Path, saved: Snapshot | None
 ) -> dict[Run, Paused]:
-    """Refuse to mix settings, and return the runs that can go on from a checkpoint."""
+    """Refuse to mix settings, and return the runs that can go on from a checkpoint.
+
+    The checkpoints of an algorithm that has since been mended are deleted.
+    """
     by_plan: dict[Plan, dict[Run, Paused]] = {saved.plan: {}} if saved else {}
     for item in list(paused_runs(path, saved.plan if saved else None)):
         plan = item.plan or _plan_beside(item, saved)
@@ -140,7 +152,14 @@ def _check_earlier_work(
                 f"{holder} with other settings: {'; '.join(conflicts)}. Restore them, give a "
                 f"changed algorithm a new name, or {remedy}."
             )
-    return {run: item for paused in by_plan.values() for run, item in paused.items()}
+    usable = {}
+    for plan, paused in by_plan.items():
+        for run, item in paused.items():
+            if workload.plan.supersedes(plan, run):
+                remove(item.path)
+            else:
+                usable[run] = item
+    return usable
 
 
 def _plan_beside(item: Paused, saved: Snapshot | None) -> Plan:

@@ -83,9 +83,13 @@ class Snapshot:
                 f"{held.path} and {self._owner} belong to different campaigns: "
                 f"{'; '.join(conflicts)}. Move one of them away."
             )
+        # What an algorithm computed before it was mended is void.
+        void = functools.partial(self.plan.supersedes, plan)
         for records, errors in found:
-            self.errors.update(errors)
+            self.errors.update({run: text for run, text in errors.items() if not void(run)})
             for run, record in records.items():
+                if void(run):
+                    continue
                 known = self.records.setdefault(run, record)
                 if (known.layout.sweeps or 0) < (record.layout.sweeps or 0):
                     self.records[run] = record

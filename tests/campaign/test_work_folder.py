@@ -21,7 +21,11 @@ from glmsim.campaign import CampaignError, lock, tasks, workfolder
 
 @dataclass(frozen=True)
 class Stepwise(Walk):
-    """Makes one sweep in each slice, and ends its slice at once."""
+    """Makes one sweep at a time, and fails where the environment says so."""
+
+    def begin(self, instance, seed=None):
+        assert "MUST_RESUME" not in os.environ
+        return super().begin(instance, seed)
 
     def advance(self, instance, state, seconds):
         if len(state["path"]) == 3 and os.environ.get("STOP_AT_THIRD"):
@@ -73,7 +77,7 @@ def test_a_checkpoint_alone_is_continued_under_its_own_settings_only(tmp_path, p
     for change, words in [({"step": 2.0}, "step of 'walk'"), ({"seed": 1}, "seed was 0")]:
         with pytest.raises(ValueError, match=f"checkpoint-.*other settings: {words}"):
             walk(tmp_path / "a.h5", **change)
-    monkeypatch.setattr(Walk, "begin", lambda *arguments: 1 / 0)
+    monkeypatch.setenv("MUST_RESUME", "1")
     xr.testing.assert_equal(walk(tmp_path / "a.h5"), fresh)
     assert not (tmp_path / "a.h5.work").exists()
 
@@ -94,7 +98,7 @@ def test_a_folder_of_0_2_0_goes_on_from_its_checkpoints(tmp_path, paused, monkey
     with pytest.raises(ValueError, match="step of 'walk'"):
         walk(tmp_path / "a.h5", step=2.0)
     campaign({"walk": Stepwise()}, instances=1).run(tmp_path / "a.h5", max_time=0)
-    monkeypatch.setattr(Walk, "begin", lambda *arguments: 1 / 0)
+    monkeypatch.setenv("MUST_RESUME", "1")
     xr.testing.assert_equal(walk(tmp_path / "a.h5"), fresh)
 
 
