@@ -3,7 +3,7 @@
 Each function takes a trajectory or one algorithm of a campaign, and returns a Dataset with a
 ``value`` between ``low`` and ``high`` at every point of the grid. Given a whole campaign, or a dict
 of trajectories, it returns a DataTree with a child for each algorithm that it applies to.
-Pending and failed runs are left out, and models with a ± symmetry are judged by absolute overlaps.
+Pending and failed runs widen the interval. Under a ± symmetry, overlaps lose their sign.
 """
 
 from .averages import average, final, plateau

@@ -1,9 +1,22 @@
 """Averages over instances, with error bars."""
 
+import numpy as np
 import xarray as xr
 
 from .intervals import mean_interval
-from .runs import after_burn_in, last, per_algorithm, recorded
+from .runs import (
+    fitted,
+    late_times,
+    need_records,
+    per_algorithm,
+    record_times,
+    recorded,
+    time_mean,
+    value_range,
+)
+from .status import has_status, planned, planted
+
+_FEWEST_RECORDS = 2  # one record cannot show that a run has stalled
 
 
 @per_algorithm
@@ -25,9 +38,13 @@ def average(
     -------
     xarray.Dataset
         ``value``, its standard ``error``, Student's interval from ``low`` to ``high``, and the
-        number of independent ``samples``. One sample gives no interval (NaN).
+        number of independent ``samples``. One sample gives no interval (NaN). ``missing`` counts
+        the runs that are pending, failed or NaN there. They are left out of ``value``, and the
+        interval allows for anything that they could hold: it is infinite unless the variable is
+        bounded, as the overlap of ±1 weights is.
     """
-    return mean_interval(recorded(runs, variable), confidence)
+    values = recorded(runs, variable)
+    return mean_interval(values, confidence, planned(runs), value_range(runs, variable))
 
 
 @per_algorithm
@@ -35,7 +52,11 @@ def final(
     runs: xr.Dataset, /, variable: str = "overlap", *, confidence: float = 0.95
 ) -> xr.Dataset:
     """The mean over instances of each run's last record. See `average` for the arguments."""
-    return mean_interval(last(recorded(runs, variable)), confidence)
+    values = recorded(runs, variable)
+    if "time" in values.dims:
+        times = record_times(runs, values)
+        values = time_mean(values, times == times.max("time"))
+    return mean_interval(values, confidence, planned(runs), value_range(runs, variable))
 
 
 @per_algorithm
@@ -49,15 +70,21 @@ def plateau(
 ) -> xr.Dataset:
     """The level at which runs stall: the late-time mean of those that never found the teacher.
 
-    Runs that escaped would pull the mean to a value at which no chain ever sat. `burn_in` is the
-    share of each run to discard; see `average` for the other arguments.
+    Runs that escaped would pull the mean to a value at which no chain ever sat. A run that started
+    on the teacher has not found it, and counts. `burn_in` is the share of each run to discard; see
+    `average` for the other arguments.
 
     Returns
     -------
     xarray.Dataset
         As `average`, and NaN where every run found the teacher.
     """
-    levels = after_burn_in(recorded(runs, variable), burn_in).mean("time")
+    values = recorded(runs, variable)
+    late = late_times(runs, values, burn_in)
+    need_records(runs, late, _FEWEST_RECORDS, "a plateau")
+    levels = time_mean(values, late).where(late.sum("time") >= _FEWEST_RECORDS)
+    escaped = has_status(runs, "recovered")
     if "recovery_time" in runs:
-        levels = levels.where(~(runs["recovery_time"] < float("inf")))
-    return mean_interval(levels, confidence)
+        escaped = escaped | ((recorded(runs, "recovery_time") < np.inf) & ~planted(runs))
+    stalled = fitted(planned(runs) & ~escaped, levels)
+    return mean_interval(levels.where(stalled), confidence, stalled, value_range(runs, variable))

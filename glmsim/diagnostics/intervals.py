@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from .. import checks
+from .runs import fitted
 
 Array = NDArray[np.float64]
 
@@ -31,15 +32,50 @@ def grouped(values: xr.DataArray) -> xr.DataArray:
     return values.expand_dims([dim for dim in ("sample", "repeat") if dim not in values.dims])
 
 
-def mean_interval(values: xr.DataArray, confidence: float) -> xr.Dataset:
-    """The mean over independent samples, with its standard error and Student's interval."""
-    samples = grouped(values).astype(float).mean("repeat")
-    count = samples.count("sample")
-    mean = samples.mean("sample")
+def count_runs(flags: xr.DataArray) -> xr.DataArray:
+    """How many runs are flagged at each point of the grid."""
+    return grouped(flags).sum(["sample", "repeat"])
+
+
+def mean_interval(
+    values: xr.DataArray,
+    confidence: float,
+    expected: xr.DataArray,
+    bounds: tuple[float, float] = (-np.inf, np.inf),
+) -> xr.Dataset:
+    """The mean over independent samples, with its standard error and Student's interval.
+
+    The runs that are `expected` to have a value and have none may differ from the rest in any
+    way. The interval therefore allows for them to lie at either of the `bounds`.
+    """
+    values = values.astype(float)
+    unknown = values.isnull() & fitted(expected, values)
+    answer = student_interval(values, confidence).assign(missing=count_runs(unknown))
+    widened = (answer["missing"] > 0) & (answer["samples"] > 0)
+    if not widened.any():
+        return answer
+    for side, bound, outer in (("low", bounds[0], np.fmin), ("high", bounds[1], np.fmax)):
+        worst = student_interval(values.where(~unknown, bound), confidence)[side].fillna(bound)
+        answer[side] = answer[side].where(~widened, outer(answer[side], worst).clip(*bounds))
+    # The error grows with the interval, so that value ± error claims no more than it does.
+    reach = np.fmax(answer["high"] - answer["value"], answer["value"] - answer["low"])
+    error = np.fmax(answer["error"], reach / -special.ndtri(tail(confidence)))
+    return answer.assign(error=answer["error"].where(~widened, error))
+
+
+def student_interval(values: xr.DataArray, confidence: float) -> xr.Dataset:
+    """The same for the values that are there. An infinite one leaves the interval unbounded."""
+    values = grouped(values)
+    bounded = ~(abs(values) == np.inf).any(["sample", "repeat"])
+    with np.errstate(invalid="ignore"):
+        samples = values.mean("repeat")
+        mean = samples.mean("sample")
+    count = values.notnull().any("repeat").sum("sample")
     freedom = (count - 1).where(count > 1)
     error = (((samples - mean) ** 2).sum("sample") / (freedom * count)) ** 0.5
     margin = error * xr.apply_ufunc(special.stdtrit, freedom, 1 - tail(confidence))
-    low, high = mean - margin, mean + margin
+    low, high = (mean - margin).where(bounded, -np.inf), (mean + margin).where(bounded, np.inf)
+    error = error.where(bounded, np.inf)
     return xr.Dataset({"value": mean, "low": low, "high": high, "error": error, "samples": count})
 
 
@@ -62,7 +98,11 @@ def effective_trials(outcomes: Array) -> tuple[float, float]:
 
 def binomial_interval(outcomes: Array, outside: float) -> tuple[float, float, float]:
     """The share of successes, and its Clopper-Pearson interval with `outside` in each tail."""
-    share, trials = effective_trials(outcomes)
+    return clopper_pearson(*effective_trials(outcomes), outside)
+
+
+def clopper_pearson(share: float, trials: float, outside: float) -> tuple[float, float, float]:
+    """The same from the answer of `effective_trials`."""
     wins, losses = share * trials, (1 - share) * trials
     low = 0.0 if wins == 0 else special.betaincinv(wins, losses + 1, outside)
     high = 1.0 if losses == 0 else special.betaincinv(wins + 1, losses, 1 - outside)

@@ -3,6 +3,7 @@
 import bisect
 import functools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -10,8 +11,30 @@ import xarray as xr
 from .. import checks
 from .intervals import Array, binomial_interval, each_cell, grouped, tail
 from .runs import end_time, last, per_algorithm, recorded
+from .status import REPEATS, has_status, planned, planted
 
 Budget = float | Sequence[float] | None
+
+
+class Outcomes(NamedTuple):
+    """Whether each run found the teacher: 1, 0, or NaN where there is no trial to count."""
+
+    #: The runs that have a result. One that ended before the budget counts as a failure.
+    seen: xr.DataArray
+    #: Every trial, with the undecided ones as failures.
+    worst: xr.DataArray
+    #: Every trial, with the undecided ones as successes.
+    best: xr.DataArray
+
+    def counts(self) -> dict[str, xr.DataArray]:
+        """The numbers of runs of each kind, at each point of the grid."""
+        dims = ["sample", "repeat"]
+        return {
+            "samples": self.seen.notnull().any("repeat").sum("sample"),
+            "runs": self.seen.count(dims),
+            "found": (self.seen == 1).sum(dims),
+            "undecided": (self.best > self.worst).sum(dims),
+        }
 
 
 @per_algorithm
@@ -34,22 +57,20 @@ def recovery_probability(
     -------
     xarray.Dataset
         ``value``, the Clopper-Pearson interval from ``low`` to ``high``, and the counts of
-        independent ``samples``, of ``runs``, of those that ``found`` the teacher, and of those
-        ``undecided`` because they ended before `budget`. Undecided runs are failures for ``value``
-        and ``low``, and successes for ``high``.
+        independent ``samples``, of ``runs`` with a result, of those that ``found`` the teacher, and
+        of the ``undecided``: runs that are pending or failed, or that ended before `budget`.
+        ``value`` is the share found among the ``runs``. Undecided runs are failures for ``low`` and
+        successes for ``high``. Runs that started on the teacher are no trials, and give NaN.
     """
-    found, undecided = outcomes(runs, budget)
+    trials = outcomes(runs, budget)
     interval = functools.partial(binomial_interval, outside=tail(confidence))
     dims, names = ["sample", "repeat"], ["value", "low", "high"]
-    answer = each_cell(interval, [found], dims, names)
-    if undecided.any():
-        answer["high"] = each_cell(interval, [found + undecided], dims, names)["high"]
-    return answer.assign(
-        samples=found.notnull().any("repeat").sum("sample"),
-        runs=found.count(dims),
-        found=(found == 1).sum(dims),
-        undecided=undecided.sum(dims),
-    )
+    answer = each_cell(interval, [trials.seen], dims, names).assign(trials.counts())
+    if answer["undecided"].any():
+        worst, best = (each_cell(interval, [x], dims, names) for x in (trials.worst, trials.best))
+        answer["low"] = np.fmin(answer["low"], worst["low"])
+        answer["high"] = np.fmax(answer["high"], best["high"])
+    return answer
 
 
 @per_algorithm
@@ -78,28 +99,42 @@ def time_to_recovery(
     xarray.Dataset
         ``value``, ``low``, ``high``, the number of independent ``samples``, and the ``budget``
         up to which runs were watched. An infinite ``value`` or ``high`` means "beyond ``budget``".
+        The runs that are ``missing`` are left out of ``value``. They count as instant for ``low``,
+        and as endless for ``high``. Runs that started on the teacher give NaN.
     """
     quantile = checks.number("quantile", quantile, above=0, at_most=1)
-    times, ends = map(grouped, _times_and_ends(runs, checks.flag("cost", cost)))
+    times, ends = _times_and_ends(runs, checks.flag("cost", cost))
+    times, ends, unknown = map(grouped, (times, ends, _unknown(runs, times)))
     estimator = functools.partial(_censored_quantile, quantile=quantile, outside=tail(confidence))
-    names = ["value", "low", "high", "budget"]
-    answer = each_cell(estimator, [times, ends], ["sample", "repeat"], names)
-    return answer.assign(samples=times.notnull().any("repeat").sum("sample"))
+    dims, names = ["sample", "repeat"], ["value", "low", "high", "budget"]
+    answer = each_cell(estimator, [times, ends, unknown], dims, names)
+    samples = times.notnull().any("repeat").sum("sample")
+    return answer.assign(samples=samples, missing=unknown.sum(dims))
 
 
-def outcomes(runs: xr.Dataset, budget: Budget) -> tuple[xr.DataArray, xr.DataArray]:
-    """Whether each run found the teacher (1, 0, or NaN if missing), and whether it is undecided."""
+def outcomes(runs: xr.Dataset, budget: Budget) -> Outcomes:
+    """What each run says about finding the teacher within `budget`."""
     if budget is None:
-        times = recorded(runs, "recovery_time")
-        found, undecided = times < np.inf, xr.zeros_like(times, bool)
+        times = _recovery_times(runs)
+        found, cut_short = times < np.inf, xr.DataArray(False)
     else:
         times, ends = _times_and_ends(runs, cost=True)
         limit = _budgets(budget)
-        found, undecided = times <= limit, (times == np.inf) & (ends < limit)
-        if "status" in runs:
-            # A run that converged or diverged would gain nothing from more time.
-            undecided &= runs["status"] == "completed"
-    return grouped(found.where(times.notnull())), grouped(undecided)
+        # A run that converged or diverged would gain nothing from more time.
+        settled = has_status(runs, "converged", "diverged")
+        found, cut_short = times <= limit, (times == np.inf) & ~(ends >= limit) & ~settled
+    seen, unknown = found.where(times.notnull()), _unknown(runs, times)
+    worst, best = seen.where(~unknown, 0), seen.where(~(unknown | cut_short), 1)
+    return Outcomes(grouped(seen), grouped(worst), grouped(best))
+
+
+def _recovery_times(runs: xr.Dataset) -> xr.DataArray:
+    return recorded(runs, "recovery_time").where(~planted(runs))
+
+
+def _unknown(runs: xr.Dataset, times: xr.DataArray) -> xr.DataArray:
+    """The trials that have no result. Slow runs are the last to end, so they are no fair sample."""
+    return times.isnull() & planned(runs) & ~planted(runs)
 
 
 def _budgets(budget: float | Sequence[float]) -> xr.DataArray:
@@ -112,18 +147,22 @@ def _budgets(budget: float | Sequence[float]) -> xr.DataArray:
 
 def _times_and_ends(runs: xr.Dataset, cost: bool) -> tuple[xr.DataArray, xr.DataArray]:
     """When each run found the teacher and when it ended, in time or in cost."""
-    times, overlap = recorded(runs, "recovery_time"), recorded(runs, "overlap")
-    if "time" not in overlap.dims:
-        ends = xr.full_like(times, np.inf)
-    elif cost and "cost" in runs:
+    times = _recovery_times(runs)
+    series = [str(name) for name, values in runs.data_vars.items() if "time" in values.dims]
+    if cost and "cost" in series:
         costs = recorded(runs, "cost")
         clocks = [[], ["time"], ["time"]]
         times = xr.apply_ufunc(
             _cost_at, times, runs["time"], costs, input_core_dims=clocks, vectorize=True
         )
         ends = last(costs)
+    elif series:
+        ends = end_time(recorded(runs, "overlap" if "overlap" in series else series[0]))
+        ends = ends.max([dim for dim in ends.dims if dim not in times.dims])
     else:
-        ends = end_time(overlap)
+        # Without records, a run that was stopped is only known to have lasted as long as a success.
+        latest = times.where(times < np.inf, 0).max([d for d in REPEATS if d in times.dims])
+        ends = latest.where(~has_status(runs, "completed", "converged", "diverged"), np.inf)
     return times, ends.broadcast_like(times)
 
 
@@ -133,7 +172,7 @@ def _cost_at(moment: float, time: Array, cost: Array) -> float:
 
 
 def _censored_quantile(
-    times: Array, ends: Array, quantile: float, outside: float
+    times: Array, ends: Array, unknown: Array, quantile: float, outside: float
 ) -> tuple[float, float, float, float]:
     present = ~np.isnan(times)
     if not present.any():
@@ -143,12 +182,16 @@ def _censored_quantile(
     horizon = ends[censored].min() if censored.any() else ends[present].max()
     moments = np.unique(np.append(times[~censored & (times <= horizon)], 0.0))
 
-    def first_reaching(which: int) -> float:
+    def first_reaching(which: int, absent: float) -> float:
+        """When a share first reaches the quantile, if unknown runs have the outcome `absent`."""
+        others = np.where(unknown, absent, np.nan)
+
         def share(moment: float) -> float:
-            return binomial_interval(np.where(present, times <= moment, np.nan), outside)[which]
+            return binomial_interval(np.where(present, times <= moment, others), outside)[which]
 
         index = bisect.bisect_left(moments, quantile - 1e-12, key=share)
         return float(moments[index]) if index < moments.size else np.inf
 
     # The highest plausible share reaches the quantile first, and so gives the lowest time.
-    return first_reaching(0), min(first_reaching(2), horizon), first_reaching(1), horizon
+    value, low, high = first_reaching(0, np.nan), first_reaching(2, 1), first_reaching(1, 0)
+    return value, min(low, horizon), high, horizon

@@ -8,12 +8,23 @@ import xarray as xr
 from scipy import fft, special
 
 from .. import checks
-from .intervals import Array, each_cell, grouped, mean_interval, tail
-from .runs import NotRecordedError, after_burn_in, pair_overlaps, per_algorithm, recorded
+from .intervals import Array, count_runs, each_cell, mean_interval, tail
+from .runs import (
+    NotRecordedError,
+    fitted,
+    late_times,
+    need_records,
+    pair_overlaps,
+    per_algorithm,
+    recorded,
+    time_mean,
+)
+from .status import has_status, planned
 
 # Sokal's window, and the shortest series that is trusted, both in autocorrelation times.
 _WINDOW = 5
 _SHORTEST = 50
+_FEWEST_RECORDS = 4  # to tell whether they are evenly spaced
 
 
 @per_algorithm
@@ -47,17 +58,25 @@ def relaxation_time(
     xarray.Dataset
         ``value``, ``low``, ``high``, the number of independent ``samples``, and the longest lag,
         ``budget``. An infinite ``value`` or ``high`` means "beyond ``budget``".
+        A time below the first lag has ``low`` = 0, and a NaN ``value`` unless that lag is one
+        sweep. Runs that are ``missing``, or that stopped at recovery, open the interval.
     """
-    correlation = recorded(runs, "correlation").sortby("lag")
+    correlation = _while_moving(runs, "correlation").sortby("lag")
+    if correlation.sizes["lag"] < 2:
+        raise NotRecordedError(
+            "too few records for a relaxation time: run for longer after the waiting times, "
+            "or record more often"
+        )
     if limit is None:
         limit = pair_overlaps(runs, burn_in).mean(["chain", "other_chain", "time"])
     elif not isinstance(limit, xr.DataArray):
         limit = checks.number("limit", limit)
     decaying: xr.DataArray = correlation - limit
-    excess = mean_interval(decaying - decaying.isel(lag=0, drop=True) / math.e, confidence)
+    decaying = decaying - decaying.isel(lag=0, drop=True) / math.e
+    excess = mean_interval(decaying, confidence, planned(runs))
     inputs = [excess["value"], excess["low"], excess["high"], excess["lag"]]
     answer = each_cell(_crossings, inputs, ["lag"], ["value", "low", "high", "budget"])
-    return answer.assign(samples=excess["samples"].max("lag"))
+    return answer.assign(samples=excess["samples"].max("lag"), missing=excess["missing"].min("lag"))
 
 
 @per_algorithm
@@ -85,19 +104,33 @@ def autocorrelation_time(
     xarray.Dataset
         The mean ``value`` over instances, ``low``, ``high``, the number of ``samples``, and how
         many of them are ``unresolved``: frozen, or shorter than fifty times τ. One such instance
-        makes ``value`` infinite, since leaving out the slowest would flatter the rest.
+        makes ``value`` infinite, since leaving out the slowest would flatter the rest. Instances
+        with a run that is pending, failed, not finite or stopped at recovery are ``missing``, and
+        open the interval. Records k sweeps apart may overstate τ by k − 1, which ``low`` allows
+        for; if k > 1 and τ is below 2 k, ``value`` is NaN.
     """
-    series = after_burn_in(recorded(runs, variable), burn_in)
+    series = _while_moving(runs, variable)
+    late = late_times(runs, series, burn_in)
+    need_records(
+        runs,
+        late_times(runs, recorded(runs, variable), burn_in),
+        _FEWEST_RECORDS,
+        "an autocorrelation time",
+    )
+    unknown = fitted(planned(runs), series) & ~np.isfinite(time_mean(series, late))
+    series = series.where(late & ~unknown.any({"chain"} & set(unknown.dims)))
     series = series.expand_dims([dim for dim in ("instance", "chain") if dim not in series.dims])
     estimator = functools.partial(_integrated_time, time=series["time"].values)
-    each = each_cell(estimator, [series], ["chain", "time"], ["time", "relative_error"])
-    unresolved = (grouped(each["time"]) == np.inf).sum(["sample", "repeat"])
-    answer = mean_interval(each["time"].where(each["time"] < np.inf), confidence)
+    each = each_cell(estimator, [series], ["chain", "time"], ["time", "relative_error", "spacing"])
+    slow = each["time"] == np.inf
+    unresolved = count_runs(slow)
+    answer = mean_interval(each["time"].where(~slow), confidence, planned(runs) & ~slow)
     # One instance has no scatter to show, but the estimator's own variance is known.
     factor = np.exp(-special.ndtri(tail(confidence)) * each["relative_error"].max("instance"))
-    several, value = answer["samples"] > 1, answer["value"]
-    low = answer["low"].where(several, value / factor).clip(min=0)
-    high = answer["high"].where(several, value * factor)
+    value, spacing = answer["value"], each["spacing"].max("instance")
+    low = (answer["low"].fillna(value / factor) - (spacing - 1).clip(min=0)).clip(min=0)
+    high = answer["high"].fillna(value * factor)
+    value = value.where((spacing <= 1) | (value >= 2 * spacing))
     return xr.Dataset(
         {
             "value": value.where(unresolved == 0, np.inf),
@@ -105,40 +138,65 @@ def autocorrelation_time(
             "high": high.where(unresolved == 0, np.inf),
             "samples": answer["samples"] + unresolved,
             "unresolved": unresolved,
+            "missing": answer["missing"],
         }
     )
+
+
+def _while_moving(runs: xr.Dataset, variable: str) -> xr.DataArray:
+    """A variable without the chains that stopped at recovery, whose records only repeat."""
+    values = recorded(runs, variable)
+    return values.where(~fitted(has_status(runs, "recovered"), values))
 
 
 def _crossings(mean: Array, low: Array, high: Array, lag: Array) -> tuple[float, ...]:
     """Where the mean and the two edges of its band first fall to zero, and the longest lag."""
     known = np.isfinite(mean)
-    if not known.any():
+    if known.sum() < 2:
         return np.nan, np.nan, np.nan, np.nan
-    value, earliest, latest = (_first_zero(c[known], lag[known]) for c in (mean, low, high))
-    return value, np.minimum(earliest, lag[known][-1]), latest, lag[known][-1]
+    mean, low, high, lag = mean[known], low[known], high[known], lag[known]
+    value, earliest = _first_zero(mean, lag)[1], _first_zero(low, lag)[0]
+    latest = _first_zero(high, lag)[1]
+    if value <= lag[1]:
+        value, earliest, latest = (value if lag[1] <= 1 else np.nan), 0.0, np.fmax(latest, lag[1])
+    return value, np.minimum(earliest, lag[-1]), latest, lag[-1]
 
 
-def _first_zero(curve: Array, lag: Array) -> float:
+def _first_zero(curve: Array, lag: Array) -> tuple[float, float]:
+    """The earliest and the latest lag at which a decay through these records can reach zero.
+
+    A decay is convex. Between two records it lies below their chord, and above the continuation
+    of the chord before.
+    """
     if np.isnan(curve).all():
-        return np.nan
+        return np.nan, np.nan
     # The test is strict, so that a chain which never moves never counts as relaxed.
     below = np.flatnonzero(curve < -1e-12)
     if below.size == 0:
-        return np.inf
-    ends = [below[0], max(below[0] - 1, 0)]
-    return float(np.interp(0.0, curve[ends], lag[ends]))
+        return np.inf, np.inf
+    after = below[0]
+    before = max(after - 1, 0)
+    if after == 0 or not np.isfinite(curve[max(before - 1, 0) : after + 1]).all():
+        return lag[before], lag[after]
+    latest = float(np.interp(0.0, curve[[after, before]], lag[[after, before]]))
+    if before == 0 or curve[before - 1] <= curve[before]:
+        return lag[before], latest
+    slope = (curve[before - 1] - curve[before]) / (lag[before] - lag[before - 1])
+    return min(lag[before] + curve[before] / slope, latest), latest
 
 
-def _integrated_time(chains: Array, time: Array) -> tuple[float, float]:
-    """τ of one instance's chains, and its relative standard error (Madras and Sokal)."""
+def _integrated_time(chains: Array, time: Array) -> tuple[float, float, float]:
+    """τ of one instance's chains, its relative error (Madras and Sokal), and the record spacing."""
     chains = chains[np.isfinite(chains).any(axis=1)]
     if chains.size == 0:
-        return np.nan, np.nan
+        return np.nan, np.nan, np.nan
     known = np.isfinite(chains).all(axis=0)
+    if known.sum() < _FEWEST_RECORDS:
+        return np.inf, np.nan, np.nan
     chains, spacing = _evenly_spaced(chains[:, known], time[known])
     length = chains.shape[1]
     if (np.ptp(chains, axis=1) == 0).any():
-        return np.inf, np.nan
+        return np.inf, np.nan, spacing
     size = fft.next_fast_len(2 * length, real=True)
     power = (abs(fft.rfft(chains - chains.mean(), size)) ** 2).mean(axis=0)
     covariance = fft.irfft(power, size)[:length] / (length - np.arange(length))
@@ -148,15 +206,15 @@ def _integrated_time(chains: Array, time: Array) -> tuple[float, float]:
     # Subtracting the measured mean lowers the sum by this share of itself.
     tau = sums[window] * (1 + share)
     if window == 0 or length < _SHORTEST * max(tau, 1):
-        return np.inf, np.nan
-    return tau * spacing, np.sqrt(2 * share)
+        return np.inf, np.nan, spacing
+    return tau * spacing, np.sqrt(2 * share), spacing
 
 
 def _evenly_spaced(chains: Array, time: Array) -> tuple[Array, float]:
     """The records without the last sweep if it is off the beat, and their spacing."""
     steps = np.diff(time)
-    if steps.size < 3 or not np.allclose(steps[:-1], steps[0]):
+    if not np.allclose(steps[:-1], steps[0]):
         raise NotRecordedError(
-            "an autocorrelation time needs many evenly spaced records: run a sampler with record=1"
+            "an autocorrelation time needs evenly spaced records: run a sampler with record=1"
         )
     return (chains if np.isclose(steps[-1], steps[0]) else chains[:, :-1]), float(steps[0])

@@ -5,7 +5,8 @@ import xarray as xr
 
 from .. import checks
 from .intervals import Array, mean_interval
-from .runs import NotRecordedError, pair_overlaps, per_algorithm
+from .runs import NotRecordedError, pair_overlaps, per_algorithm, value_range
+from .status import planned
 
 
 @per_algorithm
@@ -47,7 +48,8 @@ def replica_overlaps(
         output_core_dims=[["q"]],
         vectorize=True,
     )
-    answer = mean_interval(densities.assign_coords(q=edges[1:] - width / 2), confidence)
+    densities = densities.assign_coords(q=edges[1:] - width / 2)
+    answer = mean_interval(densities, confidence, planned(runs), (0, 1 / width))
     return answer.assign(low=answer["low"].clip(min=0)).assign_coords(width=width)
 
 
@@ -57,7 +59,7 @@ def mean_replica_overlap(
 ) -> xr.Dataset:
     """The mean of P(q), as `average` gives it. See `replica_overlaps` for the arguments."""
     overlaps = pair_overlaps(runs, burn_in).mean(["chain", "other_chain", "time"])
-    return mean_interval(overlaps, confidence)
+    return mean_interval(overlaps, confidence, planned(runs), value_range(runs, "chain_overlap"))
 
 
 def _edges(overlaps: Array, bins: int) -> Array:

@@ -1,6 +1,7 @@
 """Reading runs: one algorithm at a time, without the missing ones, up to each run's own end."""
 
 import functools
+import json
 from collections.abc import Callable, Mapping
 from typing import Concatenate, ParamSpec, Protocol, overload
 
@@ -8,12 +9,11 @@ import numpy as np
 import xarray as xr
 
 from .. import checks
+from .status import finished, is_own_algorithm, missing, on_any_run
 
 Results = xr.Dataset | xr.DataTree | Mapping[str, xr.Dataset]
 Options = ParamSpec("Options")
 
-REPEATS = ("instance", "chain")
-_FINISHED = ("completed", "converged", "recovered", "diverged")
 _SIGNED = ("overlap", "chain_overlap")
 _REMEDIES = {
     "overlap": "it needs an instance with a teacher",
@@ -36,7 +36,10 @@ def by_algorithm(results: Results) -> dict[str, xr.Dataset]:
         return {str(results.attrs.get("algorithm", "run")): results}
     if isinstance(results, xr.DataTree):
         nodes = [results] if results.data_vars else results.children.values()
-        return {node.name or "run": node.to_dataset() for node in nodes}
+        # Only the root says how the instances were made, and a Dataset does not know its root.
+        grid = json.loads(results.root.attrs.get("grid", "{}"))
+        made = {"matrix": grid["matrix"] or "own"} if "matrix" in grid else {}
+        return {node.name or "run": node.to_dataset().assign_attrs(made) for node in nodes}
     if isinstance(results, Mapping):
         named = {str(name): runs for name, runs in results.items() if isinstance(runs, xr.Dataset)}
         if len(named) == len(results):
@@ -102,21 +105,82 @@ def joined(refusals: list[NotRecordedError]) -> NotRecordedError:
     return NotRecordedError("\n".join(dict.fromkeys(map(str, refusals))) or "no run has finished")
 
 
-def finished(runs: xr.Dataset) -> xr.DataArray:
-    """Which runs have a result. Those that are pending or raised an error have none."""
-    return runs["status"].isin(_FINISHED) if "status" in runs else xr.DataArray(True)
-
-
 def recorded(runs: xr.Dataset, variable: str) -> xr.DataArray:
     """A variable, NaN in missing runs. Under a ± symmetry, overlaps lose their sign."""
     if variable not in runs.data_vars:
-        remedy = _REMEDIES.get(variable, f"there are {', '.join(map(str, runs.data_vars))}")
-        raise NotRecordedError(f"{variable!r} was not recorded: {remedy}")
-    present = finished(runs)
-    # A variable without a chain dimension, such as the cost, must not gain one.
-    present = present.any([dim for dim in present.dims if dim not in runs[variable].dims])
-    values = runs[variable].where(present)
+        raise NotRecordedError(_why_not_recorded(runs, variable))
+    values = runs[variable].where(fitted(finished(runs), runs[variable]))
     return abs(values) if variable in _SIGNED and runs.attrs.get("symmetric") else values
+
+
+def _why_not_recorded(runs: xr.Dataset, variable: str) -> str:
+    if not finished(runs).any():
+        return f"no run has finished: {int(missing(runs).sum())} are pending or failed"
+    remedy = f"there are {', '.join(map(str, runs.data_vars))}"
+    if variable == "recovery_time" and ("overlap" in runs or is_own_algorithm(runs)):
+        remedy = (
+            "the algorithm's run must return recovery_time, the first time at which it had found "
+            "the teacher, or infinity if it never did"
+        )
+    elif is_own_algorithm(runs):
+        remedy = f"the algorithm's run must return it; {remedy}"
+    else:
+        remedy = _REMEDIES.get(variable, remedy)
+    return f"{variable!r} was not recorded: {remedy}"
+
+
+def fitted(flags: xr.DataArray, values: xr.DataArray) -> xr.DataArray:
+    """Flags of runs, reduced to the dimensions of a variable. The cost, for one, has no chain."""
+    return flags.any([dim for dim in flags.dims if dim not in values.dims])
+
+
+def value_range(runs: xr.Dataset, variable: str) -> tuple[float, float]:
+    """The least and the most that a missing run could have recorded."""
+    model = json.loads(runs.attrs["model"]) if "layouts" in runs.attrs else {}
+    binary = model.get("parameters", {}).get("prior", {}).get("class") == "glmsim.Binary"
+    if is_own_algorithm(runs):
+        return -np.inf, np.inf
+    if binary and variable in (*_SIGNED, "correlation"):
+        return (0 if variable in _SIGNED and runs.attrs.get("symmetric") else -1), 1
+    return (0, 1) if variable == "acceptance" else (-np.inf, np.inf)
+
+
+def record_times(runs: xr.Dataset, values: xr.DataArray) -> xr.DataArray:
+    """The times at which the runs at each point of the grid are due to have a value; else NaN.
+
+    A scan pads its shorter runs with NaN. Any other NaN is a result, as in a run that blew up,
+    and must not be passed over.
+    """
+    if "time" not in values.dims:
+        raise NotRecordedError(f"{values.name!r} was not recorded against time")
+    time = values["time"]
+    if {*values.dims, *values.coords} <= {"chain", "time"} and "layouts" not in runs.attrs:
+        return time
+    due = on_any_run(values.notnull())
+    if "layouts" in runs.attrs and '"scan"' not in runs.attrs["settings"]:
+        due = due | (time == time.max())
+    return time.where(due)
+
+
+def late_times(runs: xr.Dataset, values: xr.DataArray, burn_in: float) -> xr.DataArray:
+    """Which of the `record_times` come after the first share `burn_in` of the runs."""
+    burn_in = checks.number("burn_in", burn_in, at_least=0, below=1)
+    times = record_times(runs, values)
+    return times >= burn_in * times.max("time")
+
+
+def time_mean(values: xr.DataArray, chosen: xr.DataArray) -> xr.DataArray:
+    """Each run's mean over the `chosen` times. It is NaN if one of those records is."""
+    return values.where(chosen, 0).sum("time", skipna=False) / chosen.sum("time")
+
+
+def need_records(runs: xr.Dataset, late: xr.DataArray, fewest: int, purpose: str) -> None:
+    """Raise if runs have finished, and none has the `fewest` records after burn-in."""
+    if (most := int(late.sum("time").max())) < fewest and finished(runs).any():
+        raise NotRecordedError(
+            f"too few records for {purpose}: {most} after burn-in, and it needs {fewest} or more. "
+            "Run for longer, record more often, or lower burn_in"
+        )
 
 
 def last(values: xr.DataArray) -> xr.DataArray:

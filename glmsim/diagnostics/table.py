@@ -13,9 +13,10 @@ from rich.table import Table
 from rich.text import Text
 
 from .averages import final
-from .intervals import grouped
+from .intervals import count_runs
 from .recovery import recovery_probability, time_to_recovery
-from .runs import REPEATS, Results, by_algorithm, finished
+from .runs import Results, by_algorithm
+from .status import REPEATS, finished, missing, planted
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,20 @@ class Row:
         The algorithm's name, and its N, α and scanned parameters.
     runs, missing, found
         The numbers of finished chains, of pending or failed ones, and of recoveries.
+    planted
+        Whether the runs started on the teacher, and so say nothing about finding it.
     probability
-        The recovery probability and the two ends of its 95% interval.
+        The recovery probability and the two ends of its 95% interval, which allows for any outcome
+        of the missing runs.
     time, budget, time_unit
         The median time to recovery, which is infinite if it lies beyond the budget. Sweeps are
         those of single chains, so replicas and rungs pay for their number.
+    time_interval
+        The 95% interval of that median. The table shows it instead while some outcomes are unknown.
+    undecided
+        The number of unknown outcomes.
     overlap, energy
-        The mean of the last record, and its standard error.
+        The mean of the last record, and its standard error, widened as in `average`.
     """
 
     algorithm: str
@@ -48,6 +56,9 @@ class Row:
     budget: float | None = None
     overlap: tuple[float, float] | None = None
     energy: tuple[float, float] | None = None
+    planted: bool = False
+    undecided: int = 0
+    time_interval: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -92,6 +103,10 @@ def summary(results: Results) -> Summary:
 
 
 def _rows(name: str, runs: xr.Dataset) -> Iterator[Row]:
+    if "status" not in runs:
+        # A trajectory straight from a user's own algorithm need not have one.
+        shape = {dim: runs.sizes[dim] for dim in ("chain",) if dim in runs.dims}
+        runs = runs.assign(status=xr.DataArray("completed").expand_dims(shape))
     status = runs["status"]
     grid = [str(dim) for dim in status.dims if dim not in REPEATS]
     arrays = {
@@ -110,14 +125,15 @@ def _rows(name: str, runs: xr.Dataset) -> Iterator[Row]:
 
 def _columns(runs: xr.Dataset) -> dict[str, list[xr.DataArray]]:
     """The numbers of each field of `Row`, over the grid."""
-    missing = runs["status"].isin(["pending", "failed"])
     columns = {
-        "runs": [grouped(finished(runs)).sum(["sample", "repeat"])],
-        "missing": [grouped(missing).sum(["sample", "repeat"])],
+        "runs": [count_runs(finished(runs))],
+        "missing": [count_runs(missing(runs))],
+        "planted": [count_runs(finished(runs) & ~planted(runs)) < count_runs(finished(runs))],
     }
-    if "recovery_time" in runs and "overlap" in runs:
+    if "recovery_time" in runs:
         chance, time = recovery_probability(runs), time_to_recovery(runs, cost=True)
-        columns["found"] = [chance["found"]]
+        columns["found"], columns["undecided"] = [chance["found"]], [chance["undecided"]]
+        columns["time_interval"] = [time["low"], time["high"]]
         columns["probability"] = [chance["value"], chance["low"], chance["high"]]
         columns["time"], columns["budget"] = [time["value"]], [time["budget"]]
     for variable in ("overlap", "energy"):
@@ -176,11 +192,12 @@ def _cells(row: Row) -> dict[str, str]:
         cells["missing"] = str(row.missing)
     if not row.runs:
         return cells
-    if row.probability is not None:
-        time = f"> {row.budget:.0f}" if row.time == np.inf else f"{row.time:.0f}"
+    if row.probability is not None and not np.isnan(row.probability[0]):
         cells["found"] = f"{row.found}/{row.runs}"
         cells["95% interval"] = f"{100 * row.probability[1]:.0f}–{row.probability[2]:.0%}"
-        cells["median time"] = "never" if time == "> inf" else f"{time} {row.time_unit}"
+        cells["median time"] = _median_time(row)
+    elif row.planted:
+        cells["found"] = f"{row.runs} planted"
     else:
         cells["runs"] = str(row.runs)
     if row.overlap is not None:
@@ -190,5 +207,19 @@ def _cells(row: Row) -> dict[str, str]:
     return cells
 
 
+def _median_time(row: Row) -> str:
+    if row.undecided and row.time_interval:
+        low, high = row.time_interval
+        if high < np.inf:
+            return f"{low:.0f}–{high:.0f} {row.time_unit}"
+        if low < np.inf:
+            return f"≥ {low:.0f} {row.time_unit}" if low else "undecided"
+    if row.time == np.inf:
+        return "never" if row.budget == np.inf else f"> {row.budget:.0f} {row.time_unit}"
+    return f"{row.time:.0f} {row.time_unit}"
+
+
 def _with_error(value: float, error: float, form: str) -> str:
-    return f"{value:{form}}" + (f" ± {error:{form}}" if np.isfinite(error) else "")
+    if np.isnan(value):
+        return "unresolved"
+    return f"{value:{form}}" + ("" if np.isnan(error) else f" ± {error:{form}}")

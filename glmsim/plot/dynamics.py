@@ -8,8 +8,9 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from .. import diagnostics
-from ..diagnostics.equilibrium import MOST_MEMORY, judge, with_spread
+from ..diagnostics.equilibrium import judge
 from ..diagnostics.runs import Results
+from ..diagnostics.weights import MOST_MEMORY, with_spread
 from ..model import Model
 from . import predictions, style
 from .estimates import draw_estimates
@@ -130,7 +131,10 @@ def equilibration(
     def measure(runs: xr.Dataset) -> xr.Dataset:
         verdict = judge(runs)
         if verdict["memory"].isnull().all():
-            raise diagnostics.NotRecordedError("this figure needs a sampler with chains=2 or more")
+            raise diagnostics.NotRecordedError(
+                "this figure needs the posterior means of a sampler with chains=2 or more; pass a "
+                "campaign's group itself, since .to_dataset() leaves them behind"
+            )
         memory = verdict["memory"]
         return verdict.assign(value=memory, low=memory * np.nan, high=memory * np.nan)
 

@@ -16,6 +16,7 @@ from .selection import Curve, Measure, Names, select
 _LOGARITHMIC = ("budget", "lag", "n", "sweeps", "time", "waiting_time")
 _ARROW: dict[str, Any] = {"markersize": 9, "markeredgewidth": 0.1, "ls": "none"}
 _ARROW_SPREAD = 0.16  # inches
+_NO_VALUE = {"below the records' spacing": "$↓$", "unresolved": "$?$"}
 
 
 def draw_estimates(
@@ -48,7 +49,10 @@ def draw_estimates(
     if any(np.isinf(curve.data["value"]).any() for curve in curves):
         label = "beyond the budget" if "budget" in curves[0].data.data_vars else "out of reach"
         ax.plot([], [], color=style.GREY, label=label, marker="$↑$", **_ARROW)
-    if any(np.isfinite(curve.data["low"]).any() for curve in curves):
+    for label, marker in _NO_VALUE.items():
+        if any(against in c.data.coords and _without_value(c.data)[label].any() for c in curves):
+            ax.plot([], [], color=style.GREY, label=label, marker=marker, **_ARROW)
+    if any(curve.data["low"].notnull().any() for curve in curves):
         caption += "; 95% intervals"
     ax.set(xlabel=style.axis_label(against), ylabel=quantity)
     style.caption(ax, caption)
@@ -58,7 +62,7 @@ def draw_estimates(
 def _draw_points(ax: Axes, curve: Curve, against: str, place: float) -> None:
     """Draw one curve. Its `place` among the others, from −½ to ½, keeps their arrows apart."""
     data = curve.data if against in curve.data.dims else curve.data.expand_dims(against)
-    data = data.isel({against: data["value"].notnull().values})
+    data = data.isel({against: (data["value"].notnull() | data["high"].notnull()).values})
     if data[against].dtype.kind in "iuf":
         data = data.sortby(against)
         data = data.isel({against: (data[against].values > 0) | (against not in _LOGARITHMIC)})
@@ -71,10 +75,13 @@ def _draw_points(ax: Axes, curve: Curve, against: str, place: float) -> None:
     marks = 0.1 if continuous else None
     ax.plot(x, y, label=curve.label, markevery=marks, zorder=3, **curve.look.line())
     if continuous:
-        ax.fill_between(x, data["low"], data["high"], color=curve.look.colour, alpha=0.18, lw=0)
+        band: dict[str, Any] = {"color": curve.look.colour, "alpha": 0.18, "lw": 0}
+        ax.fill_between(x, data["low"], data["high"], **band)
+        if (unbounded := np.isinf(data["high"] - data["low"]).values).any():
+            ax.fill_between(x, 0, 1, unbounded, transform=ax.get_xaxis_transform(), **band)
     else:
         _draw_intervals(ax, x, data, curve.look.colour)
-        _draw_arrows(ax, x, data, curve.look.colour, shift=place * _ARROW_SPREAD)
+        _draw_marks(ax, x, data, curve.look.colour, shift=place * _ARROW_SPREAD)
 
 
 def _draw_intervals(ax: Axes, x: NDArray[Any], data: xr.Dataset, colour: str) -> None:
@@ -95,16 +102,30 @@ def _draw_intervals(ax: Axes, x: NDArray[Any], data: xr.Dataset, colour: str) ->
                 ax.annotate("", edge, (position, middle), place, "data", arrowprops=stroke)
 
 
-def _draw_arrows(ax: Axes, x: NDArray[Any], data: xr.Dataset, colour: str, shift: float) -> None:
-    """Infinite values: an arrow at the budget that they exceed, or else at the edge of the axes."""
-    for beyond, edge, arrow in ((np.inf, 0.97, "$↑$"), (-np.inf, 0.03, "$↓$")):
-        there = data["value"].values == beyond
+def _without_value(data: xr.Dataset) -> dict[str, NDArray[np.bool_]]:
+    """Which estimates are NaN with only an upper bound, and which are NaN though they have runs."""
+    unknown, high = np.isnan(data["value"].values), data["high"].values
+    bounded = np.isfinite(high) & (data["samples"].values > 0 if "samples" in data else False)
+    kinds = unknown & bounded, unknown & ~bounded & ~np.isnan(high)
+    return dict(zip(_NO_VALUE, kinds, strict=True))
+
+
+def _draw_marks(ax: Axes, x: NDArray[Any], data: xr.Dataset, colour: str, shift: float) -> None:
+    """Estimates that are no number: a mark at their bound, or else at the edge of the axes."""
+    value, budget = data["value"].values, data.data_vars.get("budget")
+    too_short, unresolved = _without_value(data).values()
+    for there, marker, bound, edge in (
+        (value == np.inf, "$↑$", budget, 0.97),
+        (value == -np.inf, "$↓$", None, 0.03),
+        (too_short, "$↓$", data["high"], 0.03),
+        (unresolved, "$?$", None, 0.5),
+    ):
         if not there.any():
             continue
         heights, place = np.full(x.size, edge), ax.get_xaxis_transform()
-        if "budget" in data.data_vars:
-            heights, place = data["budget"].values, ax.transData
-        look: dict[str, Any] = {"color": colour, "marker": arrow, "clip_on": False} | _ARROW
-        (arrows,) = ax.plot(x[there], heights[there], transform=place, **look)
+        if bound is not None and np.isfinite(bound.values[there]).all():
+            heights, place = bound.values, ax.transData
+        look: dict[str, Any] = {"color": colour, "marker": marker, "clip_on": False} | _ARROW
+        (marks,) = ax.plot(x[there], heights[there], transform=place, **look)
         # Shifted only now, since a shifted line would not count towards the limits.
-        arrows.set_transform(place + ScaledTranslation(shift, 0, ax.figure.dpi_scale_trans))
+        marks.set_transform(place + ScaledTranslation(shift, 0, ax.figure.dpi_scale_trans))

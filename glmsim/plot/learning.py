@@ -12,6 +12,7 @@ from ..diagnostics.runs import Results
 from ..model import Model
 from . import predictions, style
 from .estimates import draw_estimates
+from .scope import start_of
 from .selection import Names
 
 
@@ -54,12 +55,12 @@ def generalisation_error(
     quantity = "generalisation error"
     ax, curves = draw_estimates(results, measure, "alpha", quantity, ax, algorithms, where)
     for known in predictions.models_of(curves, model):
-        _draw_errors(ax, known)
+        _draw_errors(ax, known, any(start_of(curve.runs) == "prior" for curve in curves))
     ax.set_ylim(bottom=-0.02 * ax.get_ylim()[1])
     return style.legend(ax)
 
 
-def _draw_errors(ax: Axes, model: Model) -> None:
+def _draw_errors(ax: Axes, model: Model, from_prior: bool) -> None:
     points = theory.fixed_points(model, predictions.shown_alphas(ax))
     binary = model.channel.binary
     error = points["bayes_error" if binary else "label_mse"]
@@ -68,7 +69,8 @@ def _draw_errors(ax: Axes, model: Model) -> None:
     optimal = error.where(points["kind"] == "stable").min("branch")
     look = predictions.BENEATH
     ax.plot(points["alpha"], optimal, label="optimal", **look)
-    dashes = predictions.BRANCH_DASHES["metastable"]
-    ax.plot(points["alpha"], error.isel(branch=reached), ls=dashes, label="state evolution", **look)
+    if from_prior:
+        look = look | {"ls": predictions.BRANCH_DASHES["metastable"]}
+        ax.plot(points["alpha"], error.isel(branch=reached), label="state evolution", **look)
     unit = "share of wrong labels" if binary else "mean squared error"
     ax.set_ylabel(f"generalisation error ({unit})")

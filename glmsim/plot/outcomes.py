@@ -11,10 +11,11 @@ from matplotlib.text import Annotation
 from .. import diagnostics
 from ..diagnostics.recovery import Budget
 from ..diagnostics.runs import Results
+from ..diagnostics.status import finished, planted
 from ..model import Model
 from . import predictions, style
 from .estimates import draw_estimates
-from .selection import Names, select
+from .selection import Measure, Names, select
 
 
 def final(
@@ -91,7 +92,7 @@ def recovery_probability(
     A list of budgets gives a curve for each, or the x axis with ``against="budget"``.
     The other arguments are those of `overlap_vs_time`.
     """
-    measure = partial(diagnostics.recovery_probability, budget=budget)
+    measure = _of_trials(partial(diagnostics.recovery_probability, budget=budget))
     quantity = "probability of finding the teacher"
     ax, curves = draw_estimates(results, measure, against, quantity, ax, algorithms, where)
     ax.set_ylim(-0.03, 1.03)
@@ -115,7 +116,7 @@ def time_to_recovery(
 
     The other arguments are those of `overlap_vs_time`.
     """
-    measure = partial(diagnostics.time_to_recovery, quantile=quantile, cost=cost)
+    measure = _of_trials(partial(diagnostics.time_to_recovery, quantile=quantile, cost=cost))
     ax, curves = draw_estimates(results, measure, against, "", ax, algorithms, where)
     which = "median" if quantile == 0.5 else f"{quantile:.0%} quantile of the"
     clock = style.clock_label([curve.runs.attrs for curve in curves], cost)
@@ -140,7 +141,7 @@ def threshold(
 
     The other arguments are those of `overlap_vs_time`.
     """
-    measure = partial(diagnostics.threshold, budget=budget)
+    measure = _of_trials(partial(diagnostics.threshold, budget=budget))
     quantity = "threshold: α of 50% recovery"
     ax, curves = draw_estimates(
         results, measure, against, quantity, ax, algorithms, where, consumes=["alpha"]
@@ -160,6 +161,7 @@ def recovery_map(
 ) -> Axes:
     """The recovery probability of one algorithm as shaded dots, to lay over `phase_diagram`.
 
+    A dot has no room for an interval, so a cross marks one whose runs are not all decided.
     The other arguments are those of `overlap_vs_time`.
     """
 
@@ -168,15 +170,19 @@ def recovery_map(
             raise diagnostics.NotRecordedError(f"no algorithm has dimensions {x!r} and {y!r}")
         return diagnostics.recovery_probability(runs)
 
-    curves, caption = select(results, measure, [x, y], algorithms, where)
+    curves, caption = select(results, _of_trials(measure), [x, y], algorithms, where)
     if len(curves) > 1:
         labels = [curve.label for curve in curves]
         raise ValueError(f"a map shows one of {labels}: choose it with algorithms=, n= and so on")
     ax, data = style.axes(ax), curves[0].data
     ax.grid(False)
-    across, up, value = (np.ravel(v) for v in xr.broadcast(data[x], data[y], data["value"]))
+    columns = xr.broadcast(data[x], data[y], data["value"], data["undecided"] > 0)
+    across, up, value, undecided = map(np.ravel, columns)
     dots = ax.scatter(across, up, 45, value, cmap="Greys", vmin=0, vmax=1, zorder=5)
     dots.set_edgecolor(style.INK)
+    if undecided.any():
+        ax.scatter(across[undecided], up[undecided], 70, style.VERMILION, marker="x", zorder=6)
+        caption += "; ×: undecided runs"
     if any(isinstance(text, Annotation) for text in ax.texts):
         # A phase diagram names its thresholds along the top, so the dots stay below that strip.
         ax.update_datalim([(across[0], 1.12 * up.max())])
@@ -186,3 +192,16 @@ def recovery_map(
     ax.set(xlabel=style.axis_label(x), ylabel=style.axis_label(y))
     style.caption(ax, f"{curves[0].label}, {caption}")
     return ax
+
+
+def _of_trials(measure: Measure) -> Measure:
+    """A measure of recovery that refuses runs which all started on the teacher."""
+
+    def checked(runs: xr.Dataset) -> xr.Dataset:
+        if not (finished(runs) & ~planted(runs)).any():
+            raise diagnostics.NotRecordedError(
+                "runs that start on the teacher are no trial of finding it; draw their plateau"
+            )
+        return measure(runs)
+
+    return checked

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import xarray as xr
@@ -10,11 +10,15 @@ from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 
 from .. import theory
-from ..campaign import stored_model
+from ..diagnostics.status import setting
 from ..model import Model
+from ..theory.stationary import FixedPoint
 from ..theory.thermal import annealing_threshold, covers, spinodal_alpha
 from . import style
+from .scope import follows_state_evolution, model_of, start_of
 from .selection import Curve, settings, temperatures
+
+State = TypeVar("State", theory.thermal.ThermalState, FixedPoint)
 
 BRANCH_DASHES: dict[str, Any] = {"stable": "-", "metastable": (0, (5, 2)), "unstable": (0, (1, 2))}
 BENEATH: dict[str, Any] = {"color": style.INK, "linewidth": 1.1, "zorder": 2}
@@ -36,20 +40,6 @@ _THRESHOLDS: dict[str, tuple[str, Any]] = {
 }
 
 
-def model_of(runs: xr.Dataset, given: Model | None) -> Model | None:
-    """The model whose theory applies to `runs`, if it is known and has a teacher."""
-    if given is not None and not isinstance(given, Model):
-        raise TypeError(f"model must be a Model, not {given!r}")
-    model = given
-    if model is None and "model" in runs.attrs:
-        try:
-            model = stored_model(runs)
-        except ValueError:
-            # The file cannot rebuild a user's own class, or the runs span a scan of the model.
-            return None
-    return model if model is not None and model.channel.has_teacher else None
-
-
 def models_of(curves: list[Curve], given: Model | None) -> list[Model]:
     """The distinct models behind some curves."""
     models = dict.fromkeys(model_of(curve.runs, given) for curve in curves)
@@ -65,7 +55,7 @@ def draw_over_time(ax: Axes, curves: list[Curve], given: Model | None) -> None:
             raise ValueError("the theory of a trajectory needs alpha= as well as model=")
         if model is None or alpha is None:
             continue
-        if curve.runs.attrs.get("algorithm") == "GAMP":
+        if follows_state_evolution(curve.runs):
             _draw_state_evolution(ax, curve, model, alpha)
         if np.isfinite(level := _plateau(curve.runs, model)):
             levels[level] = temperatures(curve.runs)
@@ -145,9 +135,11 @@ def draw_glass_temperature(ax: Axes, curves: list[Curve], given: Model | None) -
         (
             model_of(curve.runs, given),
             settings(curve.runs).get("alpha"),
-            _setting(curve.runs, "loss"),
+            _loss(curve.runs),
         )
         for curve in curves
+        # The glass is a property of the poor state, in which other starts need not be.
+        if start_of(curve.runs) == "prior"
     )
     for model, alpha, loss in cases:
         if model and alpha and loss and covers(model, loss):
@@ -175,8 +167,8 @@ def _bayes_thresholds(model: Model) -> dict[str, float | None]:
 
 def _sampler_thresholds(runs: xr.Dataset, model: Model) -> dict[str, float | None]:
     """The α above which the thermal theory expects this sampler to find the teacher."""
-    loss = _setting(runs, "loss")
-    if loss is None or not covers(model, loss):
+    loss = _loss(runs)
+    if loss is None or not covers(model, loss) or start_of(runs) != "prior":
         return {}
     if runs.attrs.get("algorithm") == "Annealing":
         return {"annealing": annealing_threshold(model, loss)}
@@ -186,11 +178,11 @@ def _sampler_thresholds(runs: xr.Dataset, model: Model) -> dict[str, float | Non
 
 
 def _draw_state_evolution(ax: Axes, curve: Curve, model: Model, alpha: float) -> None:
-    time, began = curve.data["time"].values, _setting(curve.runs, "start") or "prior"
-    if began not in ("prior", "teacher") or time.size == 0:
+    time, began = curve.data["time"].values, start_of(curve.runs)
+    if time.size == 0:
         return
     start: str | float = "uninformed" if began == "prior" else "informed"
-    n = curve.runs.sizes.get("site") or _setting(curve.runs, "n")
+    n = curve.runs.sizes.get("site") or setting(curve.runs, "n")
     if began == "prior" and model.symmetric and model.prior.moments[0] == 0 and n:
         # Only its chance overlap with the teacher lets GAMP leave the symmetric point.
         start = model.prior.second_moment / n
@@ -202,9 +194,10 @@ def _draw_state_evolution(ax: Axes, curve: Curve, model: Model, alpha: float) ->
     ax.plot(time[shown], overlap[shown], "--", linewidth=1.2, label="state evolution", **_ON_TOP)
 
 
-def _setting(runs: xr.Dataset, name: str) -> Any:
-    """A parameter, whether it was scanned or is the same in every run. None if it is unknown."""
-    return settings(runs).get(name, runs.attrs.get(name))
+def _loss(runs: xr.Dataset) -> str | None:
+    """The loss of a sampler, if all these runs share it."""
+    loss = runs.attrs.get("loss", setting(runs, "loss"))
+    return loss if isinstance(loss, str) else None
 
 
 def _fixed_temperature(runs: xr.Dataset) -> float | None:
@@ -215,21 +208,32 @@ def _fixed_temperature(runs: xr.Dataset) -> float | None:
 
 def _thermal_state(runs: xr.Dataset, model: Model | None) -> theory.thermal.ThermalState | None:
     """The state in which a plain chain at a fixed temperature settles, if the theory has one."""
-    alpha, loss = settings(runs).get("alpha"), _setting(runs, "loss")
+    alpha, loss = settings(runs).get("alpha"), _loss(runs)
     temperature = _fixed_temperature(runs)
     if not (model and alpha and loss and temperature and covers(model, loss)):
         return None
-    state = theory.thermal_state(model, alpha, temperature, loss)
-    if not state.exists:
-        state = theory.thermal_state(model, alpha, temperature, loss, branch="good")
-    return state if state.physical else None
+    poor, good = (
+        theory.thermal_state(model, alpha, temperature, loss, b) for b in ("poor", "good")
+    )
+    state = _reached(runs, poor if poor.exists else good, good if good.exists else poor)
+    return state if state and state.physical else None
+
+
+def _reached(runs: xr.Dataset, uninformed: State, informed: State) -> State | None:
+    """Which of two states a chain settles in. From given weights, unknown unless they agree."""
+    if np.isclose(uninformed.overlap, informed.overlap, rtol=1e-4):
+        return uninformed
+    return {"prior": uninformed, "teacher": informed}.get(start_of(runs))
 
 
 def _plateau(runs: xr.Dataset, model: Model | None) -> float:
     """The overlap at which a plain chain at a fixed temperature stalls, or NaN if none is known."""
     alpha = settings(runs).get("alpha")
-    if model and alpha and _setting(runs, "loss") == "likelihood" and _fixed_temperature(runs) == 1:
-        return theory.fixed_point(model, alpha).overlap
+    if model and alpha and _loss(runs) == "likelihood" and _fixed_temperature(runs) == 1:
+        point = _reached(
+            runs, *(theory.fixed_point(model, alpha, s) for s in ("uninformed", "informed"))
+        )
+        return np.nan if point is None else point.overlap
     state = _thermal_state(runs, model)
     return np.nan if state is None else state.overlap
 

@@ -11,17 +11,17 @@ import xarray as xr
 from ..diagnostics import NotRecordedError
 from ..diagnostics.intervals import grouped
 from ..diagnostics.runs import (
-    REPEATS,
     Results,
     by_algorithm,
     end_time,
-    finished,
     joined,
     last,
     recorded,
     where_recorded,
 )
+from ..diagnostics.status import REPEATS, finished, missing, planned, planted
 from . import style
+from .scope import with_matrix
 
 Names = str | Sequence[str] | None
 Measure = Callable[[xr.Dataset], xr.Dataset]
@@ -51,8 +51,9 @@ def select(
     """
     named = by_algorithm(results)
     looks = style.looks({name: str(runs.attrs.get("algorithm")) for name, runs in named.items()})
-    curves, refusals = [], []
-    for name, runs in _restrict(_choose(named, algorithms), where).items():
+    chosen = {name: with_matrix(runs) for name, runs in _choose(named, algorithms).items()}
+    chosen, curves, refusals = _restrict(chosen, where), [], []
+    for name, runs in chosen.items():
         try:
             curves += _curves(name, runs, looks[name], measure, along)
         except NotRecordedError as error:
@@ -63,6 +64,8 @@ def select(
     shared = _shared(facts) if len(curves) > 1 else {k: v for k, v in facts[0].items() if k}
     labels = [", ".join(text for key, text in own.items() if key not in shared) for own in facts]
     caption = ", ".join([*shared.values(), *_sample_sizes([curve.runs for curve in curves])])
+    if absent := sum(int(missing(runs).sum()) for runs in chosen.values()):
+        caption += f", {absent} run{'s' * (absent > 1)} missing"
     return [replace(c, label=label) for c, label in zip(curves, labels, strict=True)], caption
 
 
@@ -161,6 +164,8 @@ def _facts(runs: xr.Dataset, data: xr.Dataset, along: Sequence[str]) -> dict[str
     if "loss" in runs.attrs and "loss" not in runs.coords:
         values["loss"] = runs.attrs["loss"]
     facts = {name: style.setting(name, value) for name, value in values.items()}
+    if "start" not in facts and (planted(runs) | ~planned(runs)).all():
+        facts["start"] = style.setting("start", "teacher")
     if ends := temperatures(runs):
         facts["temperature"] = "T = " + " → ".join(dict.fromkeys(f"{t:.3g}" for t in ends))
     if "rung_temperature" in runs:

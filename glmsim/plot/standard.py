@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..diagnostics import NotRecordedError
-from ..diagnostics.runs import Results, by_algorithm, finished
+from ..diagnostics.runs import Results, by_algorithm
+from ..diagnostics.status import finished
 from ..model import Model
 from . import dynamics, learning, outcomes, style, trajectories
 from .selection import grid
@@ -59,7 +60,7 @@ def _drawings(groups: list[xr.Dataset], model: Model | None) -> Iterator[tuple[s
     for dim in dict.fromkeys(dim for runs in groups for dim in grid(runs)):
         if dim != "alpha" and len(_finished_values(groups, dim)) > 1:
             place = {name: value for name, value in middle.items() if name != dim}
-            for stem, draw in _AGAINST_OTHERS.items():
+            for stem, draw in _against_others(model).items():
                 yield f"{stem}_vs_{dim}", partial(draw, against=dim, **place)
 
 
@@ -68,7 +69,7 @@ def _against_time(model: Model | None) -> dict[str, Drawing]:
         "overlap_vs_time": partial(trajectories.overlap_vs_time, model=model),
         "energy_vs_time": trajectories.traces,
         "correlation": dynamics.correlation,
-        "replica_overlaps": dynamics.replica_overlaps,
+        "replica_overlaps": partial(dynamics.replica_overlaps, model=model),
     }
 
 
@@ -85,13 +86,14 @@ def _against_alpha(model: Model | None, largest: dict[str, Any], sizes: bool) ->
     return drawings
 
 
-_AGAINST_OTHERS: dict[str, Drawing] = {
-    "overlap": outcomes.final,
-    "energy": partial(outcomes.final, variable="energy"),
-    "recovery": outcomes.recovery_probability,
-    "relaxation_time": dynamics.relaxation_time,
-    "equilibration": dynamics.equilibration,
-}
+def _against_others(model: Model | None) -> dict[str, Drawing]:
+    return {
+        "overlap": outcomes.final,
+        "energy": partial(outcomes.final, variable="energy"),
+        "recovery": outcomes.recovery_probability,
+        "relaxation_time": partial(dynamics.relaxation_time, model=model),
+        "equilibration": dynamics.equilibration,
+    }
 
 
 def _finished_values(

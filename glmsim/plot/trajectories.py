@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from .. import diagnostics
-from ..diagnostics.runs import REPEATS, NotRecordedError, Results, recorded
+from ..diagnostics.runs import NotRecordedError, Results, recorded
+from ..diagnostics.status import REPEATS
 from ..model import Model
 from . import predictions, style
 from .selection import Curve, Names, select
@@ -39,7 +40,8 @@ def overlap_vs_time(
         Count single-chain sweeps, which is fair to algorithms with replicas or rungs.
     model
         The model of the theory. A campaign knows its own, unless it has a user's prior or
-        channel. A trajectory needs both ``model=`` and ``alpha=``.
+        channel. The theory assumes independent entries of F, so on a user's own instances it is
+        drawn only if ``model=`` asks for it. A trajectory needs ``alpha=`` as well.
     ax
         The axes to draw on. By default, those of a new figure.
     algorithms
@@ -54,7 +56,7 @@ def overlap_vs_time(
     """
     ax, curves = _draw_runs(results, "overlap", cost, ax, algorithms, where)
     predictions.draw_over_time(ax, curves, model)
-    counted = any("recovery_time" in curve.runs for curve in curves)
+    counted = any(_count(curve) for curve in curves)
     return style.legend(ax, "lower right", "(runs that found the teacher)" if counted else None)
 
 
@@ -89,7 +91,8 @@ def _draw_runs(
     ax.set_xscale("log")
     for index, curve in enumerate(curves):
         # Each curve's markers start at another place, so that curves which coincide both show.
-        _draw_curve(ax, curve, _label(curve, variable), marker_offset=0.1 * index / len(curves))
+        label = curve.label + (_count(curve) if variable == "overlap" else "")
+        _draw_curve(ax, curve, label, marker_offset=0.1 * index / len(curves))
     ax.margins(x=0)
     ax.set_xlabel(style.clock_label([curve.runs.attrs for curve in curves], cost))
     ax.set_ylabel(style.quantity_label(variable, curves[0].runs.attrs))
@@ -109,11 +112,14 @@ def _thinned(runs: xr.Dataset, variable: str, cost: bool) -> xr.Dataset:
     return xr.Dataset({"value": values.isel(time=shown), "clock": clock})
 
 
-def _label(curve: Curve, variable: str) -> str:
-    if variable != "overlap" or "recovery_time" not in curve.runs:
-        return curve.label
+def _count(curve: Curve) -> str:
+    """How many runs found the teacher, for the legend. Empty if they were no trials of that."""
+    if "recovery_time" not in curve.runs:
+        return ""
     counts = diagnostics.recovery_probability(curve.runs)
-    return f"{curve.label} ({int(counts['found'])}/{int(counts['runs'])})"
+    found, runs, undecided = (int(counts[name]) for name in ("found", "runs", "undecided"))
+    more = f", {undecided} undecided" if undecided else ""
+    return f" ({found}/{runs}{more})" if runs else ""
 
 
 def _draw_curve(ax: Axes, curve: Curve, label: str, marker_offset: float) -> None:
