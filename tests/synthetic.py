@@ -1,5 +1,7 @@
 """Campaign-shaped Datasets with known answers, for the tests of diagnostics and plots."""
 
+import json
+
 import numpy as np
 import xarray as xr
 from scipy.signal import lfilter
@@ -62,3 +64,29 @@ def spin_chains(rng, flip_rate, chains=4, n=300, sweeps=1000, waiting_times=(100
         chain_overlap=(("chain", "other_chain", "time"), pairs),
         correlation=(("waiting_time", "chain", "lag"), correlation),
     ).assign_coords(other_chain=np.arange(chains), waiting_time=list(waiting_times), lag=lag)
+
+
+def chains_of(x):
+    """A sampler's trajectory for continuous weights `x[chain, site, sweep]`."""
+    seen, late = x[..., ::8], x[..., x.shape[2] // 2 :]
+    ones = np.ones(seen[:, 0].shape)
+    data = runs(
+        ("chain", "time"),
+        coords={"time": 8 * np.arange(seen.shape[2])},
+        energy=(seen**2).mean(axis=1),
+        acceptance=ones,
+        current_temperature=ones,
+    )
+    pairs = np.einsum("ait,bit->abt", seen, seen) / x.shape[1]
+    return data.assign(
+        posterior_mean=(("chain", "site"), late.mean(axis=2)),
+        samples=(("chain", "site", "sample"), late[..., :: late.shape[2] // 16]),
+        chain_overlap=(("chain", "other_chain", "time"), pairs),
+    ).assign_coords(other_chain=np.arange(len(x)))
+
+
+def from_campaign(data, **parameters):
+    """The runs with the attributes of a campaign's group, for Metropolis on binary weights."""
+    model = {"parameters": {"prior": {"class": "glmsim.Binary"}}}
+    settings = {"class": "glmsim.Metropolis", "parameters": parameters}
+    return data.assign_attrs(model=json.dumps(model), settings=json.dumps(settings), layouts="{}")

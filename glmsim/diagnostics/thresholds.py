@@ -1,19 +1,16 @@
 """An algorithm's threshold, from its success curves."""
 
 import functools
-from collections.abc import Callable
 
 import numpy as np
 import xarray as xr
-from scipy import optimize, special
+from scipy import special
 
 from .. import checks
-from .intervals import Array, clopper_pearson, each_cell, effective_trials, tail
+from .intervals import Array, each_cell, effective_trials, tail
 from .recovery import Budget, outcomes
 from .runs import NotRecordedError, per_algorithm
-
-# The logistic curve is given up if data drawn from it would fit worse less often than this.
-_MISFIT = 0.1
+from .success_curve import half_way
 
 
 @per_algorithm
@@ -23,9 +20,9 @@ def threshold(
     """The α at which half of the runs find the teacher, for each N, budget and scanned value.
 
     The success curve is fitted with 1 / (1 + exp(−(α − value) / width)) by maximum likelihood.
-    The interval is that of the profile likelihood, which stays honest when the curve jumps from
-    0 to 1 between two grid points: it then spans most of the gap. `extrapolate` takes the
-    answer to infinite N or budget.
+    The interval is that of the profile likelihood, in which the curve may also be skewed, or have a
+    floor or a ceiling. If success jumps from 0 to 1 between two grid points, it spans
+    most of the gap. `extrapolate` takes the answer to infinite N or budget.
 
     If the data reject that curve, as when success levels off below 1, the interval runs from the
     last α with surely less than half to the first with surely more, and ``width`` is NaN. If
@@ -48,7 +45,7 @@ def threshold(
     """
     if runs.sizes.get("alpha", 1) < 2:
         raise NotRecordedError("a threshold needs a campaign with at least two values of alpha")
-    fit = functools.partial(_threshold, outside=tail(confidence))
+    fit = functools.partial(half_way, outside=tail(confidence))
 
     def fitted(found: xr.DataArray) -> xr.Dataset:
         found = found.sortby("alpha")
@@ -112,95 +109,6 @@ def extrapolate(
     fit = functools.partial(_limit, z=-special.ndtri(tail(confidence)))
     answer = each_cell(fit, inputs, [over], ["value", "low", "high", "slope"])
     return answer.assign(unresolved=(~np.isfinite(margins)).sum(over))
-
-
-def _threshold(share: Array, trials: Array, alpha: Array, outside: float) -> tuple[float, ...]:
-    """The threshold of one success curve, its interval and the width."""
-    share, trials, alpha = share[trials > 0], trials[trials > 0], alpha[trials > 0]
-    if alpha.size < 2:
-        return np.nan, np.nan, np.nan, np.nan
-    _, lows, highs = np.vectorize(clopper_pearson)(share, trials, outside)
-    below = alpha[highs < 0.5].max(initial=-np.inf)
-    above = alpha[lows > 0.5].min(initial=np.inf)
-    if above < below or _falls(share, trials, alpha, outside):
-        return np.nan, -np.inf, np.inf, np.nan
-    value, low, high, width, fits = _fit(share, trials, alpha, special.ndtri(outside) ** 2 / 2)
-    if fits:
-        return value, low, high, width
-    return float(np.clip(_crossing(share, trials, alpha), below, above)), below, above, np.nan
-
-
-def _falls(share: Array, trials: Array, alpha: Array, outside: float) -> bool:
-    """Whether success falls with α by more than chance allows (Cochran and Armitage's test)."""
-    offset, mean = alpha - np.average(alpha, weights=trials), np.average(share, weights=trials)
-    deviation = np.sqrt(max(mean * (1 - mean), 0) * trials @ offset**2)
-    return bool(deviation > 0 and trials @ (offset * share) < special.ndtri(outside) * deviation)
-
-
-def _crossing(share: Array, trials: Array, alpha: Array) -> float:
-    """Where the rising curve that is nearest to the shares passes one half."""
-    first = int(np.argmin(np.append(0, np.cumsum(trials * (share - 0.5)))))
-    if first in (0, alpha.size):
-        return np.inf if first else -np.inf
-    return float(np.interp(0.5, share[first - 1 : first + 1], alpha[first - 1 : first + 1]))
-
-
-def _fit(share: Array, trials: Array, alpha: Array, drop: float) -> tuple[float, ...]:
-    """The logistic midpoint, its interval, the width, and whether the curve describes the data.
-
-    The log-likelihood falls by `drop` at the ends of the interval.
-    """
-    span = alpha[-1] - alpha[0]
-    # The search for the best width is a plain scan, from a step to an almost flat curve.
-    widths = span * np.geomspace(1e-5, 1e2, 1500)
-
-    def log_likelihoods(midpoint: float) -> Array:
-        odds = (alpha - midpoint) / widths[:, None]
-        return np.asarray((special.log_expit(odds) - (1 - share) * odds) @ trials)
-
-    def profile(midpoint: float) -> float:
-        return float(log_likelihoods(midpoint).max())
-
-    if (share == 1).all():
-        best = alpha[0] - 1e-3 * span
-    elif (share == 0).all():
-        best = alpha[-1] + 1e-3 * span
-    elif np.isin(share, (0, 1)).all() and (np.diff(share) >= 0).all():
-        best = (alpha[share == 0][-1] + alpha[share == 1][0]) / 2
-    else:
-        best = _maximum(profile, np.concatenate([[alpha[0] - span], alpha, [alpha[-1] + span]]))
-    floor = profile(best) - drop
-
-    def end(edge: float, beyond: float) -> float:
-        if profile(edge) >= floor or (edge - best) * beyond < 0:
-            return beyond
-        return float(optimize.brentq(lambda a: profile(a) - floor, best, edge, xtol=1e-6 * span))
-
-    low, high = end(alpha[0], -np.inf), end(alpha[-1], np.inf)
-    width = widths[log_likelihoods(best).argmax()]
-    fits = _describes(special.expit((alpha - best) / width), share, trials)
-    if best < alpha[0]:
-        return -np.inf, -np.inf, max(high, alpha[0]), np.nan, fits
-    if best > alpha[-1]:
-        return np.inf, min(low, alpha[-1]), np.inf, np.nan, fits
-    return best, low, high, width, fits
-
-
-def _describes(curve: Array, share: Array, trials: Array) -> bool:
-    """Whether the shares scatter about a curve of two parameters as chance would have them."""
-    deviance = (
-        2 * trials @ (special.rel_entr(share, curve) + special.rel_entr(1 - share, 1 - curve))
-    )
-    # A point that is all but certain to be 0 or 1 cannot scatter, and would only blunt the test.
-    freedom = np.minimum(2 * trials * curve * (1 - curve), 1).sum() - 2
-    return bool(special.chdtrc(max(freedom, 1), max(deviance, 0)) > _MISFIT)
-
-
-def _maximum(function: Callable[[float], float], grid: Array) -> float:
-    """Where a function with one peak is largest, searching round the best inner grid point."""
-    peak = 1 + int(np.argmax([function(point) for point in grid[1:-1]]))
-    bounds = grid[peak - 1], grid[peak + 1]
-    return float(optimize.minimize_scalar(lambda a: -function(a), bounds=bounds).x)
 
 
 def _limit(

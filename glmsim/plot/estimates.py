@@ -46,6 +46,9 @@ def draw_estimates(
         elif np.isfinite(value := float(curve.data["value"])):
             # An algorithm without this parameter is a level to compare the others with.
             ax.axhline(value, color=curve.look.colour, linestyle="--", label=curve.label)
+        else:
+            why = "unresolved" if np.isnan(value) else "out of reach"
+            ax.plot([], [], linestyle="none", label=f"{curve.label}: {why}")
     if any(np.isinf(curve.data["value"]).any() for curve in curves):
         label = "beyond the budget" if "budget" in curves[0].data.data_vars else "out of reach"
         ax.plot([], [], color=style.GREY, label=label, marker="$↑$", **_ARROW)

@@ -14,6 +14,7 @@ from ..diagnostics.status import setting
 from ..model import Model
 from ..theory.stationary import FixedPoint
 from ..theory.thermal import annealing_threshold, covers, spinodal_alpha
+from ..theory.thermal.scope import LARGEST
 from . import style
 from .scope import follows_state_evolution, model_of, start_of
 from .selection import Curve, settings, temperatures
@@ -201,9 +202,10 @@ def _loss(runs: xr.Dataset) -> str | None:
 
 
 def _fixed_temperature(runs: xr.Dataset) -> float | None:
-    """The temperature of plain chains that all share one."""
+    """The temperature of plain chains that all share one, if the theory reaches it."""
     plain_chain = runs.attrs.get("algorithm") in ("Metropolis", "Gibbs")
-    return ends[0] if plain_chain and (ends := temperatures(runs)) else None
+    ends = temperatures(runs) if plain_chain else None
+    return ends[0] if ends and 0 < ends[0] <= LARGEST else None
 
 
 def _thermal_state(runs: xr.Dataset, model: Model | None) -> theory.thermal.ThermalState | None:

@@ -60,12 +60,9 @@ def start_of(runs: xr.Dataset) -> str:
 
 def follows_state_evolution(runs: xr.Dataset) -> bool:
     """Whether these are runs of the very iteration that state evolution describes step by step."""
-    # Damping that was asked for shows from the first record, also in a lone trajectory.
-    damped = (
-        "damping" in runs
-        and "time" in runs["damping"].dims
-        and bool((runs["damping"].fillna(1) > 0).all())
-    )
+    # A lone trajectory has no settings, but damping that was asked for shows in every step.
+    steps = runs.data_vars.get("damping", xr.DataArray(0))
+    damped = "time" in steps.dims and (steps.isel(time=slice(1, None)) != 0).all()
     return (
         runs.attrs.get("algorithm") == "GAMP"
         and start_of(runs) != "other"

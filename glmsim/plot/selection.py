@@ -107,7 +107,8 @@ def temperatures(runs: xr.Dataset) -> tuple[float, float] | None:
         return None
     # A run that stopped at recovery holds a temperature from the middle of its schedule.
     ends = last(xr.DataArray(rows, {"time": runs["time"]}, ("run", "time"))).values
-    return float(rows[0, 0]), float(ends[np.argmax(abs(ends - rows[0, 0]))])
+    first = float(rows[0, 0])
+    return first, float(ends.min() if ends.min() < first else ends.max())
 
 
 def _choose(named: dict[str, xr.Dataset], algorithms: Names) -> dict[str, xr.Dataset]:

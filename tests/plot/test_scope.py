@@ -1,0 +1,101 @@
+"""Theory appears only where its assumptions hold, and figures show what is unknown."""
+
+import numpy as np
+import pytest
+import xarray as xr
+from matplotlib.figure import Figure
+from synthetic import recoveries
+
+import glmsim as gs
+from glmsim import plot
+
+MODEL = gs.Model(gs.priors.Binary(), gs.channels.Sign())
+THEORY = ("state evolution", "predicted", "threshold,", "theory", "glass", "spinodal", "optimal")
+
+
+def campaign(folder, algorithms, **grid):
+    gs.Campaign(MODEL, algorithms, **grid).run(folder / "results.h5", workers=1)
+    return gs.load(folder / "results.h5")
+
+
+@pytest.fixture(scope="module")
+def drawn(tmp_path_factory):
+    algorithms = {
+        "gamp": gs.GAMP(10, damping=gs.Scan([None, 0.5])),
+        "historical": gs.GAMP(10, time_indices="historical"),
+        "chain": gs.Metropolis(20, temperature=0.05, start=gs.Scan(["prior", "teacher"])),
+        "given": gs.Metropolis(20, temperature=0.05, start=np.ones(41)),
+    }
+    return campaign(tmp_path_factory.mktemp("drawn"), algorithms, n=41, alpha=1.4, instances=2)
+
+
+@pytest.fixture(scope="module")
+def own(tmp_path_factory):
+    algorithms = {"gamp": gs.GAMP(10), "chain": gs.Metropolis(20, temperature=0.1, chains=2)}
+    instances = [MODEL.sample(41, alpha, seed=0) for alpha in (1, 2)]
+    return campaign(tmp_path_factory.mktemp("own"), algorithms, instances=instances)
+
+
+def draw(function, *args, **kwargs):
+    return function(*args, ax=Figure().add_subplot(), **kwargs)
+
+
+def theory(ax):
+    """The heights of the theory's lines, by label."""
+    lines = [line for line in ax.lines if any(word in line.get_label() for word in THEORY)]
+    return {line.get_label(): line.get_ydata()[0] for line in lines}
+
+
+@pytest.mark.parametrize(
+    "part", [lambda g: g, lambda g: g.to_dataset(), lambda g: g.isel(n=0, alpha=0, instance=0)]
+)
+def test_own_instances_get_theory_only_on_request(own, drawn, part):
+    assert not theory(draw(plot.overlap_vs_time, part(own["gamp"])))
+    assert "state evolution" in theory(draw(plot.overlap_vs_time, part(own["gamp"]), model=MODEL))
+    assert "state evolution" in theory(draw(plot.overlap_vs_time, part(drawn["gamp"])))
+
+
+def test_no_standard_figure_has_theory_on_own_instances(own):
+    assert not any(theory(figure.axes[0]) for _, figure in plot.standard_figures(own))
+
+
+def test_state_evolution_is_not_drawn_over_another_iteration(drawn):
+    assert not theory(draw(plot.overlap_vs_time, drawn["historical"]))
+    assert not theory(draw(plot.overlap_vs_time, drawn["gamp"].isel(damping=1)))
+    damped = gs.GAMP(10, damping=0.5).run(MODEL.sample(41, 1.4, seed=0))
+    assert not theory(draw(plot.overlap_vs_time, damped, model=MODEL, alpha=1.4))
+
+
+def test_the_predicted_plateau_follows_the_start(drawn):
+    levels = [
+        theory(draw(plot.overlap_vs_time, drawn["chain"], start=start))["predicted plateau"]
+        for start in ("prior", "teacher")
+    ]
+    assert levels[0] == pytest.approx(0.75420728, abs=1e-4)
+    assert levels[1] > 0.99
+    assert not theory(draw(plot.overlap_vs_time, drawn["given"]))
+
+
+def test_planted_runs_are_left_off_figures_of_recovery(drawn):
+    ax = draw(plot.recovery_probability, drawn["chain"])
+    assert "start = prior" in ax.get_title("left")
+    with pytest.raises(ValueError, match="start on the teacher"):
+        draw(plot.time_to_recovery, drawn["chain"], start="teacher")
+
+
+def test_figures_own_up_to_missing_runs():
+    dims = ("alpha", "temperature", "instance", "chain")
+    data = recoveries(np.ones((2, 1, 5, 1)), 10, dims, alpha=[1.0, 2.0], temperature=[0.1])
+    data["status"].values[0, 0, 2:] = "pending"
+    ax = draw(plot.overlap_vs_time, {"a": data}, alpha=1)
+    assert "3 runs missing" in ax.get_title("left")
+    assert ax.get_legend().get_texts()[0].get_text() == "a (2/2, 3 undecided)"
+    _, crosses = draw(plot.recovery_map, data).collections
+    assert crosses.get_offsets().tolist() == [[1, 0.1]]
+
+
+def test_an_unresolved_estimate_is_marked_and_not_dropped():
+    times = xr.DataArray([[np.inf, 1], [1, np.inf]]).expand_dims(i=20, c=1).transpose(..., "i", "c")
+    data = recoveries(times, 10, ("n", "alpha", "instance", "chain"), n=[10, 20], alpha=[1.0, 2.0])
+    marks = [line for line in draw(plot.threshold, data).lines if line.get_marker() == "$?$"]
+    assert [list(line.get_xdata()) for line in marks] == [[20], []]
