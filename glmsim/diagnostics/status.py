@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..campaign.groups import group_layouts
+from ..campaign.groups import parse_layouts
 
 REPEATS = ("instance", "chain")
 
@@ -64,7 +64,8 @@ def planted(runs: xr.Dataset) -> xr.DataArray:
     found = _set_to_start_on_teacher(runs) | bool(runs.attrs.get("planted"))
     if "layout" in runs and "planted" in runs.attrs.get("layouts", ""):
         # A group keeps only the attributes that all its runs share, and its layouts the others.
-        marked = [key for key, one in group_layouts(runs).items() if one.attrs.get("planted")]
+        layouts = parse_layouts(runs.attrs["layouts"])
+        marked = [key for key, layout in layouts.items() if layout.attrs.get("planted")]
         found = found | runs["layout"].isin(marked)
     return found
 
@@ -74,7 +75,8 @@ def _set_to_start_on_teacher(runs: xr.Dataset) -> xr.DataArray:
     for name, labels in runs.coords.items():
         if str(name).split("_")[-1] == "start":
             # The label of a start that is itself an algorithm spells out that one's settings.
-            return labels.copy(data=np.char.find(labels.values.astype(str), "teacher") >= 0)
+            named = np.char.find(labels.values.astype(str), "teacher") >= 0
+            return xr.DataArray(named, labels.coords, labels.dims)
     start = setting(runs, "start")
     on_teacher = '"teacher"' in json.dumps(start, default=str)
     if on_teacher and isinstance(start, dict) and "scan" in start and "recovery_time" in runs:

@@ -99,7 +99,7 @@ def extrapolate(
     if estimates[over].dtype.kind not in "iuf" or not (estimates[over] > 0).all():
         raise ValueError(f"extrapolation needs positive numbers as the values of {over!r}")
     value = estimates["value"]
-    margins = np.maximum(estimates["high"] - value, value - estimates["low"])
+    margins = xr.apply_ufunc(np.maximum, estimates["high"] - value, value - estimates["low"])
     # Each N has instances of its own, whereas budgets and scans share theirs. Nor do the margins
     # of missing runs average out, since those may all err in the same direction.
     independent = xr.DataArray(over == "n")
@@ -108,7 +108,7 @@ def extrapolate(
     inputs = [value, margins, estimates[over] ** -exponent, independent]
     fit = functools.partial(_limit, z=-special.ndtri(tail(confidence)))
     answer = each_cell(fit, inputs, [over], ["value", "low", "high", "slope"])
-    return answer.assign(unresolved=(~np.isfinite(margins)).sum(over))
+    return answer.assign(unresolved=(~(margins < np.inf)).sum(over))
 
 
 def _limit(

@@ -80,7 +80,7 @@ def _draw_points(ax: Axes, curve: Curve, against: str, place: float) -> None:
     if continuous:
         band: dict[str, Any] = {"color": curve.look.colour, "alpha": 0.18, "lw": 0}
         ax.fill_between(x, data["low"], data["high"], **band)
-        if (unbounded := np.isinf(data["high"] - data["low"]).values).any():
+        if (unbounded := np.isinf((data["high"] - data["low"]).values)).any():
             ax.fill_between(x, 0, 1, unbounded, transform=ax.get_xaxis_transform(), **band)
     else:
         _draw_intervals(ax, x, data, curve.look.colour)
@@ -89,10 +89,11 @@ def _draw_points(ax: Axes, curve: Curve, against: str, place: float) -> None:
 
 def _draw_intervals(ax: Axes, x: NDArray[Any], data: xr.Dataset, colour: str) -> None:
     """Bars, with caps that keep overlapping ones apart. An open end has no cap."""
-    known = np.isfinite(data["value"].values)
-    x, value, low, high = (
-        np.asarray(a)[known] for a in (x, data["value"], data["low"], data["high"])
-    )
+    # The bar of an infinite value starts from its finite end, unless that is 0 and says nothing.
+    bound = data["low"].where(data["value"] > 0, data["high"])
+    start = data["value"].where(abs(data["value"]) != np.inf, bound.where(bound != 0))
+    known = np.isfinite(start.values)
+    x, value, low, high = (np.asarray(a)[known] for a in (x, start, data["low"], data["high"]))
     ax.plot(np.tile(x, 2), np.append(low, high), "_", color=colour, markersize=5)
     positions = ax.xaxis.convert_units(x)  # type: ignore[no-untyped-call]
     for end in (low, high):
@@ -106,10 +107,13 @@ def _draw_intervals(ax: Axes, x: NDArray[Any], data: xr.Dataset, colour: str) ->
 
 
 def _without_value(data: xr.Dataset) -> dict[str, NDArray[np.bool_]]:
-    """Which estimates are NaN with only an upper bound, and which are NaN though they have runs."""
+    """Which estimates are NaN with only an upper bound, and which are wholly unresolved."""
     unknown, high = np.isnan(data["value"].values), data["high"].values
     bounded = np.isfinite(high) & (data["samples"].values > 0 if "samples" in data else False)
-    kinds = unknown & bounded, unknown & ~bounded & ~np.isnan(high)
+    # An infinite value is no finding if the missing runs could bring it down to nothing.
+    lacking = data.get("missing", data.get("undecided", xr.DataArray(0))).values > 0
+    in_doubt = np.isinf(data["value"].values) & lacking & (data["low"].values <= 0) & np.isinf(high)
+    kinds = unknown & bounded, (unknown & ~bounded & ~np.isnan(high)) | in_doubt
     return dict(zip(_NO_VALUE, kinds, strict=True))
 
 
@@ -118,8 +122,8 @@ def _draw_marks(ax: Axes, x: NDArray[Any], data: xr.Dataset, colour: str, shift:
     value, budget = data["value"].values, data.data_vars.get("budget")
     too_short, unresolved = _without_value(data).values()
     for there, marker, bound, edge in (
-        (value == np.inf, "$↑$", budget, 0.97),
-        (value == -np.inf, "$↓$", None, 0.03),
+        ((value == np.inf) & ~unresolved, "$↑$", budget, 0.97),
+        ((value == -np.inf) & ~unresolved, "$↓$", None, 0.03),
         (too_short, "$↓$", data["high"], 0.03),
         (unresolved, "$?$", None, 0.5),
     ):

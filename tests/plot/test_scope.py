@@ -56,7 +56,9 @@ def test_own_instances_get_theory_only_on_request(own, drawn, part):
 
 
 def test_no_standard_figure_has_theory_on_own_instances(own):
-    assert not any(theory(figure.axes[0]) for _, figure in plot.standard_figures(own))
+    figures = dict(plot.standard_figures(own))
+    assert "overlap_vs_alpha" in figures
+    assert not any(theory(figure.axes[0]) for figure in figures.values())
 
 
 def test_state_evolution_is_not_drawn_over_another_iteration(drawn):
@@ -90,6 +92,9 @@ def test_figures_own_up_to_missing_runs():
     ax = draw(plot.overlap_vs_time, {"a": data}, alpha=1)
     assert "3 runs missing" in ax.get_title("left")
     assert ax.get_legend().get_texts()[0].get_text() == "a (2/2, 3 undecided)"
+    data["recovery_time"].values[0] = np.inf
+    marks = [line for line in draw(plot.time_to_recovery, data).lines if len(line.get_xdata())]
+    assert {line.get_marker() for line in marks} & {"$?$", "$↑$"} == {"$?$"}
     _, crosses = draw(plot.recovery_map, data).collections
     assert crosses.get_offsets().tolist() == [[1, 0.1]]
 
