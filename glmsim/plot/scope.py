@@ -60,9 +60,9 @@ def start_of(runs: xr.Dataset) -> str:
 
 def follows_state_evolution(runs: xr.Dataset) -> bool:
     """Whether these are runs of the very iteration that state evolution describes step by step."""
-    # A lone trajectory has no settings, but damping that was asked for shows in every step.
+    # A lone trajectory has no settings, but damping that was asked for shows from the second step.
     steps = runs.data_vars.get("damping", xr.DataArray(0))
-    damped = "time" in steps.dims and (steps.isel(time=slice(1, None)) != 0).all()
+    damped = steps.sizes.get("time", 0) > 2 and (steps.isel(time=slice(2, None)) != 0).all()
     return (
         runs.attrs.get("algorithm") == "GAMP"
         and start_of(runs) != "other"
