@@ -31,13 +31,16 @@ def module(source):
 _numbers = itertools.count()
 
 
-@pytest.fixture(params=["file", "prompt"])
+also_at_a_prompt = pytest.mark.parametrize("define", ["file", "prompt"], indirect=True)
+
+
+@pytest.fixture
 def define(request, tmp_path):
     """Run a user's script, whose source is in a file or nowhere, and return its `it`."""
 
     def run(source):
         path, scope = tmp_path / f"script_{next(_numbers)}.py", {"__name__": "script"}
-        if request.param == "file":
+        if getattr(request, "param", "file") == "file":
             path.write_text(HEADER + source)
         exec(compile(HEADER + source, str(path), "exec"), scope)
         return scope["it"]
@@ -161,6 +164,7 @@ REWRITES = [
 ]
 
 
+@also_at_a_prompt
 @pytest.mark.parametrize(("source", "old", "new"), REWRITES)
 def test_a_harmless_rewrite_is_not(define, source, old, new):
     assert not differ(define(source.replace("X", old)), define(source.replace("X", new)))
@@ -229,6 +233,7 @@ def test_a_module_that_run_imports_is_followed(tmp_path, monkeypatch, define):
     del sys.modules["my_rates"]
 
 
+@also_at_a_prompt
 def test_a_refusal_names_the_part_and_leaves_the_file(tmp_path, define):
     path, source = tmp_path / "a.h5", algorithm("self.rate", inside="rate = X")
     completed(path, {"a": define(source.replace("X", "1.5"))})
