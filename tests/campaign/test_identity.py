@@ -313,3 +313,19 @@ def test_a_mended_chain_does_not_go_on_from_a_checkpoint_of_the_faulty_code(tmp_
     campaign(algorithms, instances=1).run(tmp_path / "a.h5", workers=1, max_time=0)
     completed(tmp_path / "a.h5", algorithms, instances=1)
     assert len(lines(tmp_path / "log")) == faulty + 30
+
+
+def test_mending_redoes_the_runs_of_that_algorithm_which_had_succeeded(tmp_path, define):
+    path, log = tmp_path / "a.h5", tmp_path / "log"
+
+    def both(result):
+        return {"a": define(algorithm(result)), "hebb": Hebb(log=log)}
+
+    with pytest.raises(CampaignError, match="2 of 8"):
+        completed(path, both("1 / (instance.n - 6)"), n=[6, 8])
+    assert not campaign(both("7.0"), n=[6, 8]).run(path, workers=1, max_time=0)
+    assert not (gs.load(path)["a"].status == "completed").any()
+    assert (completed(path, both("7.0"), n=[6, 8])["a"].value == 7).all()
+    assert len(lines(log)) == 4
+    with pytest.raises(ValueError, match="run in the class of 'a' changed"):
+        completed(path, both("8.0"), n=[6, 8], instances=3)
