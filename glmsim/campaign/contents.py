@@ -36,7 +36,7 @@ class Contents:
             for n, used in zip(plan.sizes, numbers, strict=True):
                 at_n = [layouts[number] for number in np.unique(used) if number]
                 self.members[f"{name}/n={n}"] = _names(at_n, per_site=True) - shared
-                self.attributes[f"{name}/n={n}"] = set()
+                self.attributes[f"{name}/n={n}"] = set(shared_attrs(at_n))
 
     def groups(self) -> dict[str, xr.Dataset]:
         """Every group of the campaign, by its path. A part that is missing is an error."""

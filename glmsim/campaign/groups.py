@@ -115,7 +115,10 @@ class AlgorithmGroups:
             for variable in variables.values():
                 variable.encoding["filled"] = filled
             own = {dim: axis for dim, axis in own.items() if dim not in self._axes}
-            yield f"{self._name}/n={n}", xr.Dataset(variables, self._coords(own))
+            yield (
+                f"{self._name}/n={n}",
+                xr.Dataset(variables, self._coords(own), shared_attrs(layouts)),
+            )
 
     def _is_current(self, record: Record) -> bool:
         return record.layout.sweeps == self._plan.sweeps(self._name)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import arviz
 import loky
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from campaign.fakes import MODEL, campaign, completed
@@ -112,3 +113,20 @@ def test_a_covariance_that_only_some_runs_have_is_stored_with_their_weights(tmp_
         xr.testing.assert_allclose(gs.predict(model, stored, new), expected)
     lines = dict(gs.campaign.overview(tmp_path / "a.h5", results))
     assert "2 at n = 30, alpha = 2," in lines["instances"]
+
+
+def test_names_of_columns_and_classes_reach_predictions_made_from_a_file(tmp_path):
+    model = gs.Model(gs.priors.Gaussian(), gs.channels.Probit(0.5))
+    F = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=["size", "âge", "b"])
+    instance = gs.Instance(F, np.where(F["size"] > 0, "yes", "no"), model)
+    gs.Campaign(model, {"gamp": gs.GAMP()}, instances=[instance]).run(tmp_path / "a.h5")
+    results, run = gs.load(tmp_path / "a.h5"), gs.GAMP().run(instance)
+    gs.save(run, tmp_path / "run.h5")
+    for stored in (
+        gs.load(tmp_path / "run.h5"),
+        stored_trajectory(results, "gamp"),
+        results["gamp/n=3"].isel(alpha=0, instance=0),
+    ):
+        xr.testing.assert_allclose(
+            gs.predict(model, stored, F.iloc[:, ::-1]), gs.predict(model, run, F)
+        )

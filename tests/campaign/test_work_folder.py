@@ -92,6 +92,18 @@ def test_a_foreign_checkpoint_is_refused(tmp_path, paused, old):
         walk(tmp_path / "a.h5")
 
 
+@pytest.mark.parametrize("number", [0, 9])
+def test_a_batch_of_another_campaign_is_refused(tmp_path, monkeypatch, number):
+    monkeypatch.setattr(workfolder.WorkFolder, "finish", lambda self: set())
+    for name, noise in {"a.h5": 0.1, "b.h5": 0.2}.items():
+        campaign({"hebb": Hebb(noise)}, instances=1).run(tmp_path / name, workers=1)
+    foreign = max(tmp_path.glob("b.h5.work/batch*"))
+    shutil.copy(foreign, tmp_path / f"a.h5.work/batch-{number:09d}.h5")
+    for noise in (0.1, 0.2):
+        with pytest.raises(ValueError, match="different campaigns: noise of 'hebb'"):
+            campaign({"hebb": Hebb(noise)}).run(tmp_path / "a.h5")
+
+
 def test_a_folder_of_0_2_0_goes_on_from_its_checkpoints(tmp_path, paused, monkeypatch):
     fresh = walk(tmp_path / "fresh.h5")
     as_written_by_0_2_0(paused("a.h5"))
