@@ -30,7 +30,7 @@ class Row:
     runs, missing, found
         The numbers of finished chains, of pending or failed ones, and of recoveries.
     planted
-        Whether the runs started on the teacher, and so say nothing about finding it.
+        How many of the runs started on the teacher, and so say nothing about finding it.
     probability
         The recovery probability and the two ends of its 95% interval, which allows for any outcome
         of the missing runs.
@@ -56,7 +56,7 @@ class Row:
     budget: float | None = None
     overlap: tuple[float, float] | None = None
     energy: tuple[float, float] | None = None
-    planted: bool = False
+    planted: int = 0
     undecided: int = 0
     time_interval: tuple[float, float] | None = None
 
@@ -128,7 +128,7 @@ def _columns(runs: xr.Dataset) -> dict[str, list[xr.DataArray]]:
     columns = {
         "runs": [count_runs(finished(runs))],
         "missing": [count_runs(missing(runs))],
-        "planted": [count_runs(finished(runs) & ~planted(runs)) < count_runs(finished(runs))],
+        "planted": [count_runs(finished(runs) & planted(runs))],
     }
     if "recovery_time" in runs:
         chance, time = recovery_probability(runs), time_to_recovery(runs, cost=True)
@@ -193,11 +193,11 @@ def _cells(row: Row) -> dict[str, str]:
     if not row.runs:
         return cells
     if row.probability is not None and not np.isnan(row.probability[0]):
-        cells["found"] = f"{row.found}/{row.runs}"
+        cells["found"] = f"{row.found}/{row.runs - row.planted}"
         cells["95% interval"] = f"{100 * row.probability[1]:.0f}–{row.probability[2]:.0%}"
         cells["median time"] = _median_time(row)
     elif row.planted:
-        cells["found"] = f"{row.runs} planted"
+        cells["found"] = f"{row.planted} planted"
     else:
         cells["runs"] = str(row.runs)
     if row.overlap is not None:

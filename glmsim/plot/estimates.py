@@ -91,6 +91,7 @@ def _draw_intervals(ax: Axes, x: NDArray[Any], data: xr.Dataset, colour: str) ->
     """Bars, with caps that keep overlapping ones apart. An open end has no cap."""
     # The bar of an infinite value starts from its finite end, unless that is 0 and says nothing.
     bound = data["low"].where(data["value"] > 0, data["high"])
+    bound = bound.where(bound != data.data_vars.get("budget", np.nan))  # the arrow is there
     start = data["value"].where(abs(data["value"]) != np.inf, bound.where(bound != 0))
     known = np.isfinite(start.values)
     x, value, low, high = (np.asarray(a)[known] for a in (x, start, data["low"], data["high"]))

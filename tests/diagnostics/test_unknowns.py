@@ -176,6 +176,16 @@ def test_a_planted_run_has_a_plateau_and_is_no_trial_of_recovery(how):
     assert "3 planted" in str(diagnostics.summary(data))
 
 
+def test_planted_runs_among_others_are_left_out_of_the_count():
+    data = recoveries([[np.inf], [3], [np.inf]], budget=8)
+    layouts = {
+        key: json.dumps({"variables": {}, "coords": {}, "sizes": {}, "sweeps": 8, "attrs": attrs})
+        for key, attrs in ((1, {"planted": 1}), (2, {}))
+    }
+    data = from_campaign(data).assign(layout=("instance", [1, 2, 2]))
+    assert "1/2" in str(diagnostics.summary(data.assign_attrs(layouts=json.dumps(layouts))))
+
+
 def test_messages_name_the_cause():
     data = recoveries([[1], [2]], budget=8)
     own = data.assign_attrs(settings=json.dumps({"class": "Mine"}), layouts="{}")
