@@ -16,6 +16,8 @@ class Beliefs(NamedTuple):
         The mean and the variance of each pre-activation, given all labels but its own.
     modes, signs
         Weights i ≠ j have the correlation Σ_k signs[k] modes[k, i] modes[k, j]. None means zero.
+    z, z_variance
+        The mean and the variance of each pre-activation given all labels, if the form has them.
     """
 
     mean: Array
@@ -24,6 +26,8 @@ class Beliefs(NamedTuple):
     V: Array
     modes: Array | None = None
     signs: Array | None = None
+    z: Array | None = None
+    z_variance: Array | None = None
 
 
 class Response(NamedTuple):

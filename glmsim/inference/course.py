@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..compiled.jit import Formula, kernel, specialised, summation
+from ..compiled.jit import Formula, kernel, specialised
 from ..compiled.vectors import private
 from ..model import Instance, matrix
+from ..model.channels import Sign
 from .beliefs import Beliefs, Iteration, Response
+from .convergence import Convergence
 from .damping import Damper
 from .features import Features
 from .passes import Array
@@ -22,6 +24,8 @@ _TINY = 1e-300
 _BLOWN_UP = 1e8  # in mean square pre-activation, relative to the start
 _VANISHED = 1e-20  # likewise
 _RESOLUTION = 1e-11  # a variance, relative to that mean square, still above float32 rounding
+_FINEST = 1e-28  # likewise for float64
+_UNEVEN = 1e3  # a variance this far above another counts as being on another scale
 _CONTRADICTION = 50.0  # squared standard deviations between a label and its prediction
 _WRONG_CLASS = 4.0  # likewise; a tie with the threshold scores 2/π
 
@@ -47,16 +51,21 @@ class Course:
     ) -> None:
         self._instance, self._begin, self._tolerance = instance, begin, tolerance
         self._adaptive, self._damper = rate is None, Damper(rate or 1.0)
-        self._power = features.power * instance.matrix.scale**2
+        self._features, power = features, features.power * instance.matrix.scale**2
         channel = instance.model.channel
         self._hard = channel.noiseless
         tied = jumps(instance.model) and is_whole(instance.matrix)
         shifts = (
             tie_shifts(instance.matrix, features.row_totals[0]) if tied else np.zeros(instance.m)
         )
+        # Only labels that ignore the size of z let all weights shrink to nothing.
+        self._may_vanish = self._hard or isinstance(channel, Sign)
+        self._sizes = _size_limits(instance, features)
         loop = _respond(channel.compiled("tilted"))
-        self._tilt = functools.partial(loop, channel.parameters, self._hard, instance.y, shifts)
-        self._one_weight = _one_weight_of_variance(instance, self._power, tied)
+        self._tilt = functools.partial(
+            loop, channel.parameters, self._hard, instance.y, shifts, self._sizes
+        )
+        self._one_weight = _one_weight_of_variance(instance, power, tied)
         #: The status if the run were to end here.
         self.status = "completed"
         #: The share of a full step that led to the latest iterate.
@@ -77,17 +86,22 @@ class Course:
     ) -> Generator[tuple[Beliefs, Response], None, bool]:
         """Step until the run ends, and return True, or until it blows up, and return False."""
         ceiling = _BLOWN_UP * max(start_size, average(np.square(self._instance.y)))
+        least = _VANISHED * min(start_size, average(self._sizes[1])) * self._may_vanish
         self.rate = 1.0  # the first step has no earlier fields to keep
+        start = iteration.beliefs, response
+        convergence = Convergence(self._instance, self._features, self._tolerance, start)
         while True:
-            earlier = iteration.beliefs
             iteration.step(response, self.rate)
-            beliefs, step = iteration.beliefs, np.empty(2 * self._power.size)
-            change = _change(*earlier[:2], *beliefs[:2], self._power, step) / self.rate
+            beliefs = iteration.beliefs
             response, size = self._respond(beliefs, self._one_weight)
-            if not (size <= ceiling and change < np.inf):
+            step = convergence.add(beliefs, response, self.rate)
+            if not (size <= ceiling and convergence.change < np.inf):
                 return False
-            settled = change < self._tolerance
-            vanished = size < _VANISHED * start_size and _surprise(response).mean() > 1e-3
+            # Where the labels fix every weight, errors and deviations shrink together for ever.
+            settled = (convergence.small and self._exact(beliefs, size).all()) or (
+                convergence.reached()
+            )
+            vanished = size < least and _surprise(response).mean() > 1e-3
             contradicted = settled and self._contradicted(beliefs, size)
             if contradicted and self._adaptive and self.rate < 1 and self.status != "diverged":
                 return False  # an oscillation, not the data, may have led here
@@ -106,10 +120,14 @@ class Course:
         size = self._tilt(beliefs.omega, beliefs.V, floor or _TINY, results)
         return Response(results[0], results[1], results[2], results[3]), size
 
+    def _exact(self, beliefs: Beliefs, size: float) -> Array:
+        """Return for each noiseless label whether the others have fixed its z."""
+        resolution = _RESOLUTION * np.clip(size, *self._sizes)
+        return np.asarray(self._hard & (1e3 * resolution > beliefs.V))
+
     def _contradicted(self, beliefs: Beliefs, size: float) -> bool:
         """Return whether the weights have become certain, yet break a hard constraint."""
-        channel, resolution = self._instance.model.channel, _RESOLUTION * size
-        exact = np.less(beliefs.V, 1e3 * resolution)
+        channel, exact = self._instance.model.channel, self._exact(beliefs, size)
         certain = exact | np.less(beliefs.V, self._one_weight)
         if not (self._hard and certain.any()):
             return False
@@ -123,22 +141,42 @@ class Course:
 def _respond(tilted: Formula) -> Callable[..., float]:
     @kernel
     def respond(
-        channel: Any, hard: bool, y: Array, shifts: Array, omega: Array, V: Array, floor: float,
-        results: Array,
+        channel: Any, hard: bool, y: Array, shifts: Array, sizes: Array, omega: Array, V: Array,
+        floor: float, results: Array,
     ) -> float:  # fmt: skip
         spread = total(V) / V.size
         size = matrix.dot(omega, omega) / V.size + spread
-        # What is added to V acts as noise, and is no part of a reaction.
-        noise = _RESOLUTION * (size if hard else spread)
         parameters = private(channel)
         for mu in range(y.size):
-            variance = max(V[mu] + noise, floor)
+            # What is added to V acts as noise, and is no part of a reaction. No example's share
+            # of it may be set by others on a far larger scale.
+            if hard:
+                scale = min(max(size, sizes[0, mu]), sizes[1, mu])
+            else:
+                scale = min(spread, _UNEVEN * V[mu]) if V[mu] > 0 else spread
+            variance = max(V[mu] + _RESOLUTION * scale, floor)
             log_z, g, curvature = tilted(parameters, y[mu], omega[mu] + shifts[mu], variance)
             results[0, mu], results[1, mu] = log_z, g
             results[2, mu], results[3, mu] = -curvature, variance
         return size
 
     return respond
+
+
+def _size_limits(instance: Instance, features: Features) -> Array:
+    """Return for each example the least and the most that its resolution may be relative to.
+
+    A huge entry, column or prior mean inflates the mean square of z. The resolution must stay
+    below what the weakest column adds to z, as long as float64 can tell that from rounding.
+    """
+    prior, rows = instance.model.prior, features.row_totals[1] * instance.matrix.scale**2
+    columns = instance.matrix.scale**2 * features.power[features.varying]
+    weakest = instance.n * columns.min() if columns.size else np.inf
+    rows = np.where(rows > 0, rows, average(rows) or 1.0)
+    # A real label tells the size of its own z, and so of its rounding.
+    least = _FINEST / _RESOLUTION * np.square(instance.y) * (not instance.model.channel.binary)
+    most = 10 * prior.moments[1] * np.minimum(rows, weakest)
+    return np.stack([least, np.maximum(most, least)])
 
 
 def _one_weight_of_variance(instance: Instance, power: Array, tied: bool) -> float:
@@ -154,28 +192,6 @@ def _one_weight_of_variance(instance: Instance, power: Array, tied: bool) -> flo
     gap = min(high - low for low, high in itertools.pairwise(sorted(prior.atoms)))
     square = max(used.min(), instance.matrix.scale**2 if tied else 0.0)
     return float(gap**2 / 8 * square)
-
-
-@kernel
-def _change(old_a: Array, old_v: Array, a: Array, v: Array, power: Array, step: Array) -> float:
-    """Fill `step` with the changes in means and standard deviations; return their relative size."""
-    of_means, of_deviations = step[: a.size], step[a.size :]
-    for i in range(a.size):
-        of_means[i], of_deviations[i] = a[i] - old_a[i], np.sqrt(v[i]) - np.sqrt(old_v[i])
-    return _relative_size(of_means, of_deviations, a, v, power)
-
-
-@summation
-def _relative_size(
-    of_means: Array, of_deviations: Array, a: Array, v: Array, power: Array
-) -> float:
-    """Scales may be uneven, so take the larger of two: for the weights, and for their effect."""
-    moved, moved_z, size, size_z = 0.0, 0.0, _TINY, _TINY
-    for i in range(a.size):
-        move, square = of_means[i] ** 2 + of_deviations[i] ** 2, a[i] ** 2 + v[i]
-        moved, moved_z = moved + move, moved_z + power[i] * move
-        size, size_z = size + square, size_z + power[i] * square
-    return float(np.sqrt(np.maximum(moved / size, moved_z / size_z)))
 
 
 def _surprise(response: Response) -> Array:

@@ -31,7 +31,9 @@ class Textbook:
         self._lagged, scale = lagged, instance.matrix.scale
         passes, sites = Passes(instance.matrix, dtype), np.zeros((len(SITE_ROWS), instance.n))
         sites[MEAN] = sites[DAMPED_MEAN] = mean
-        if (mean == mean[0]).all() and (variance == variance[0]).all():
+        # The totals may have been summed in float32, which can be too coarse for a mean.
+        rough = dtype is np.float32 or mean[0] == 0
+        if rough and (mean == mean[0]).all() and (variance == variance[0]).all():
             unscaled = features.row_totals * [[mean[0]], [variance[0]]]
         else:
             unscaled = passes.scatter(mean, variance)

@@ -7,15 +7,22 @@ from typing import Self
 
 import numpy as np
 
+from ..model import Model
+from ..model.channels import Linear
 from ..model.matrix import Matrix
+from ..model.priors import Gaussian
 from .pairs import SAMPLE_BITS, correlations, likely_pairs
 from .passes import Array, Passes
 
 #: Squared scales within this factor of 1 keep every product in range in single precision.
 SINGLE_RANGE = 1e8
+#: Too few for the central limit theorem, on which the diagonal form rests.
+FEW_WEIGHTS = 40
 
 _PAIR_CORRELATION = 0.3  # ignoring it makes two variances too small by up to its square
 _SMALL_WORK = 2e8  # multiplications that take a few milliseconds
+_LOPSIDED = 1e8  # a column's mean square over the median one's, as for a Unix time
+_SUSPECT_ROWS = 8
 _ROW_RUN = 16  # rows that share a cache line
 
 
@@ -64,20 +71,55 @@ class Features:
             and _is_moderate(self.power * self.matrix.scale**2)
         )
 
-    def need_covariance(self) -> bool:
+    @property
+    def _mean_squares(self) -> Array:
+        return self.power if self.centre is None else self.power + self.centre**2
+
+    def term_sizes(self, squares: Array) -> Array:
+        """Return about √(F² `squares`), the size of the terms of each z, without reading F."""
+        rows = self.row_totals[1]
+        square = (self._mean_squares * squares).sum() * rows / (rows.mean() or 1.0)
+        return np.asarray(self.matrix.scale * np.sqrt(square))
+
+    def need_covariance(self, model: Model) -> bool:
         """Return whether GAMP should keep the weights' full covariance.
 
-        Correlated columns need it. Other unusual matrices get it if they are small, where it is
-        cheap and the diagonal form, which is exact only for large N, is at its worst.
+        Correlated columns and outliers need it. Otherwise it is kept where it is cheap and the
+        diagonal form, which is exact only for large N, is at its worst. A drawn matrix that is
+        not tiny never gets it, so that its runs follow state evolution.
         """
+        m, n = self.matrix.m, self.matrix.n
+        work = n * m * min(n, m)
+        if n <= FEW_WEIGHTS and work <= _SMALL_WORK:
+            return True
         if self.matrix.independent:
             return False
-        m, n = self.matrix.m, self.matrix.n
-        rows = _directions(self._standardised_sample())
-        if _rows_align(rows) or self._has_correlated_pair():
+        # A Gaussian posterior takes three steps, and others some tens.
+        gaussian = isinstance(model.prior, Gaussian) and isinstance(model.channel, Linear)
+        if not model.prior.atoms and work <= _SMALL_WORK * (10 if gaussian else 0.1):
             return True
-        small = n * m * min(n, m) <= _SMALL_WORK
-        return small and (self.centre is not None or self._uneven() or _rows_are_sparse(rows))
+        squares = self._mean_squares
+        if work <= 100 * _SMALL_WORK and squares.max() > _LOPSIDED * np.median(squares) > 0:
+            return True
+        rows = _directions(self._standardised_sample())
+        if _rows_align(rows) or self._has_correlated_pair() or self._has_outlier():
+            return True
+        unusual = self.centre is not None or self._uneven() or _rows_are_sparse(rows)
+        return work <= _SMALL_WORK and unusual
+
+    def _has_outlier(self) -> bool:
+        """Return whether one entry makes up much of its column, and of an unusually long row.
+
+        That label then speaks of one weight, and the diagonal form counts it again at every step.
+        """
+        squares = self.row_totals[1]
+        longest = np.argsort(squares)[-_SUSPECT_ROWS:]
+        for mu in longest[squares[longest] > 2 * np.median(squares)]:
+            row = examples(self.matrix, mu, mu + 1)[:, 0].astype(float)
+            entries = np.square(row if self.centre is None else row - self.centre)
+            if (entries > np.maximum(squares[mu] / 4, self.matrix.m * self.power / 20)).any():
+                return True
+        return False
 
     def _uneven(self) -> bool:
         """Return whether the columns' scales differ by far more than chance would make them."""
@@ -85,13 +127,13 @@ class Features:
         return bool(self.power.max() > 3 * chance * self.power.min())
 
     @cached_property
-    def _varying(self) -> Array:
+    def varying(self) -> Array:
         """The columns that are not constant. Of one that is, the rounding of its mean is left."""
         return np.flatnonzero(self.power > (0 if self.centre is None else 1e-20 * self.centre**2))
 
     def _has_correlated_pair(self) -> bool:
         """Let a sample name the suspects, and all examples judge them."""
-        m, sites = self.matrix.m, self._varying
+        m, sites = self.matrix.m, self.varying
         if sites.size > max(10 * m, 512):
             return False  # the labels say little of any weight, and the search outlasts a run
         centre = np.zeros(self.matrix.n) if self.centre is None else self.centre
@@ -109,7 +151,7 @@ class Features:
     def _standardised_sample(self) -> Array:
         """Return some rows of the varying columns."""
         size = 256 if self.matrix.n <= 512 else min(max(64, self.matrix.m // 50), 256)
-        columns, sites = np.hstack(self._sample(size, _ROW_RUN)), self._varying
+        columns, sites = np.hstack(self._sample(size, _ROW_RUN)), self.varying
         if self.centre is not None:
             columns = columns - self.centre[:, None]
         return np.asarray(columns[sites] * self.power[sites, None] ** -0.5, np.float32).T

@@ -1,72 +1,81 @@
-"""The iteration for correlated features, which keeps the whole covariance of the weights.
+"""The iteration that keeps the whole covariance of the weights.
 
 This is adaptive TAP, also known as expectation propagation. Each prior factor and each label is
-replaced by a Gaussian factor exp(B u − A u²/2), chosen to match two moments. The cavity fields
+replaced by a Gaussian factor exp(B u − A u²/2), where u is a weight or a pre-activation. It is
+chosen to match two moments, and one that is Gaussian already stands for itself. The cavity fields
 that GAMP takes from the independence of the entries then come from linear algebra instead.
+
+The product of the factors is a problem of least squares, with a row for each. If a row has the
+leverage h, its u has the variance h/A, and without that factor the variance h/(A (1 − h)).
 """
 
-from typing import NamedTuple
-
 import numpy as np
-import scipy.linalg
 
 from .. import checks
-from ..compiled.threads import available_threads, thread_map
 from ..model import Instance
+from ..model.channels import Linear
+from ..model.priors import Gaussian
 from .beliefs import Beliefs, Response
 from .features import examples
+from .least_squares import Projection, project, row_squares, unit_vectors
 from .passes import Array, Passes, blend
 
-# A factor may be this much more precise than its cavity. Recovering the cavity cancels as much.
+# A matched factor may be this much more precise than its cavity. Matching it cancels as much.
 _SHARPEST = 1e7
 _BROADEST = 0.05  # the least precision of a weight's factor, relative to the prior's
-_BLOCK_EXAMPLES = 1024
-
-
-class _Gaussian(NamedTuple):
-    """The product of all factors. Off its diagonal, the covariance is sign · rootᵀ root."""
-
-    mean: Array
-    variance: Array
-    z: Array
-    z_variance: Array
-    root: Array
-    sign: float
+_FEW_WEIGHTS = 128  # up to here the covariance has N modes, also if there are fewer examples
+_DOMINANT = 1e4  # the variance that a weight would give z, relative to the median weight's
 
 
 class Full:
     """Adaptive TAP, at a cost of order N·M·min(N, M) a step."""
 
     def __init__(self, instance: Instance, mean: Array, variance: Array) -> None:
-        self._matrix, self._prior = instance.matrix, instance.model.prior
+        self._instance, self._prior = instance, instance.model.prior
         n, m, scale = instance.n, instance.m, instance.matrix.scale
         checks.fits_in_memory(
-            "The covariance of correlated features, which covariance='diagonal' goes without,",
-            8 * (6 + available_threads()) * n * min(n, m),
+            "The weights' full covariance, which covariance='diagonal' goes without,",
+            8 * (3 * m + 6 * n) * min(n, m),
         )
+        self._wide = n > max(m, _FEW_WEIGHTS)
         self._weight_factors = np.stack([np.ones(n), mean]) / self._sharpened(variance, 0.0)
         self._label_factors = np.zeros((2, m))
-        z, V = Passes(instance.matrix, np.float64).scatter(mean, variance)
-        self.beliefs = Beliefs(mean, variance, scale * z, scale**2 * V)
+        self._passes = Passes(instance.matrix, np.float64)
+        z, V = self._passes.scatter(mean, variance) * [[scale], [scale**2]]
+        self._centre = np.concatenate([z, mean])
+        self.beliefs = Beliefs(mean, variance, z, V, z=z, z_variance=V)
 
     def step(self, response: Response, rate: float) -> None:
+        m, scale = self._instance.m, self._instance.matrix.scale
         self._label_factors = blend(self._label_factors, self._match_labels(response), rate)
-        joint = self._solve_wide() if self._matrix.m < self._matrix.n else self._solve_tall()
+        # These arrays have the M labels first, and then the N weights.
+        precision, field = np.hstack([self._label_factors, self._weight_factors])
+        root = np.sqrt(precision)
+        # Solving for the change of the mean corrects the rounding of the step before.
+        fit = self._fit(root, (field - precision * self._centre) / root)
+        mean = self._centre[m:] + fit.fitted[m:] / root[m:]
+        z = scale * self._passes.scatter(mean, mean)[0]
+        self._centre = np.concatenate([z, mean])
+        z_variance = fit.leverage[:m] / precision[:m]
+        variance, modes, signs = self._covariance(fit, precision[m:])
+        pull = root * fit.residual  # B − A u, which taking a factor out undoes
 
-        A, B = self._label_factors
-        V = joint.z_variance / np.maximum(1 - A * joint.z_variance, 1e-3 / _SHARPEST)
-        omega = joint.z - V * (B - A * joint.z)
-
-        A = np.maximum(1 / joint.variance - self._weight_factors[0], 0)
-        B = joint.mean / joint.variance - self._weight_factors[1]
-        _, mean, variance = self._prior.evaluate("tilted", A, B)
-        matched = self._match_weights(A, B, mean, variance)
+        if type(self._prior) is Gaussian:
+            matched = np.array([[1], [self._prior.mean]]) / self._prior.variance
+        else:
+            A = fit.complement[m:] / variance
+            B = A * mean - pull[m:]
+            _, mean, variance = self._prior.evaluate("tilted", A, B)
+            matched = self._match_weights(A, B, mean, variance)
         self._weight_factors = blend(self._weight_factors, matched, rate)
 
-        modes = joint.root / np.sqrt(joint.variance)
-        self.beliefs = Beliefs(mean, variance, omega, V, modes, np.full(len(modes), joint.sign))
+        V = z_variance / fit.complement[:m]
+        self.beliefs = Beliefs(mean, variance, z - V * pull[:m], V, modes, signs, z, z_variance)
 
     def _match_labels(self, response: Response) -> Array:
+        channel, y = self._instance.model.channel, self._instance.y
+        if type(channel) is Linear and channel.noise:
+            return np.asarray(np.stack([np.ones(y.size), y]) / channel.noise)
         # A label that widens its cavity would need a negative precision. Such labels get next to
         # none, and the others give up as much, which keeps the total right.
         V = np.maximum(self.beliefs.V, response.V / _SHARPEST)
@@ -74,11 +83,12 @@ class Full:
         positive = np.maximum(gain, 0)
         if positive.any():
             positive *= max(gain.sum(), 0) / positive.sum()
-        A = np.maximum(positive / np.maximum(1 - positive, 1 / _SHARPEST), 1e-12) / V
+        A = np.maximum(positive / np.maximum(1 - positive, 1 / _SHARPEST), 1 / _SHARPEST) / V
         return np.stack([A, A * (self.beliefs.omega + V * response.g) + response.g])
 
     def _match_weights(self, A: Array, B: Array, mean: Array, variance: Array) -> Array:
-        # So would a weight that hesitates between two modes. The others take on its excess.
+        # A weight torn between two modes can be wider than its cavity, and would need a negative
+        # precision too. It gets a small one, and the other weights widen to keep the total right.
         widest = 1 / (A + np.maximum(A / _SHARPEST, _BROADEST / self._prior.moments[1]))
         room = widest - self._sharpened(variance, A)
         spare = np.maximum(room, 0)
@@ -92,60 +102,36 @@ class Full:
     def _sharpened(self, variance: Array, A: Array | float) -> Array:
         return np.asarray(np.maximum(variance, 1 / (_SHARPEST * (A + 1 / self._prior.moments[1]))))
 
-    def _examples(self, start: int, stop: int) -> Array:
-        return np.multiply(examples(self._matrix, start, stop), self._matrix.scale, dtype=float)
+    def _fit(self, root: Array, misses: Array) -> Projection:
+        """Fit `misses` by the rows of F and of the identity, each multiplied by its `root`."""
+        matrix = self._instance.matrix
+        m, n, F = matrix.m, matrix.n, examples(matrix, 0, matrix.m).T
+        S = np.zeros((m + n, m if self._wide else n))
+        if not self._wide:
+            np.multiply(F, matrix.scale * root[:m, None], out=S[:m])
+            np.fill_diagonal(S[m:], root[m:])
+            return project(S, misses)
+        # These M columns span all that is orthogonal to those N, so the roles are exchanged,
+        # except that `basis` and `outside` stay those of the M columns.
+        np.fill_diagonal(S[:m], -1 / root[:m])
+        np.multiply(F.T, matrix.scale / root[m:, None], out=S[m:])
+        basis, residual, fitted, complement, leverage, outside = project(S, misses)
+        return Projection(basis, fitted, residual, leverage, complement, outside)
 
-    def _solve_tall(self) -> _Gaussian:
-        """Invert the N × N precision, reading the matrix in blocks of examples."""
-        A, B = self._label_factors
-        starts = range(0, self._matrix.m, _BLOCK_EXAMPLES)
-
-        def contribution(start: int) -> tuple[Array, Array]:
-            block = slice(start, start + _BLOCK_EXAMPLES)
-            Ft = self._examples(block.start, block.stop)
-            field = Ft @ B[block]
-            Ft *= np.sqrt(A[block])
-            return Ft @ Ft.T, field
-
-        def preactivations(start: int) -> Array:
-            Ft = self._examples(start, start + _BLOCK_EXAMPLES)
-            return np.stack([mean @ Ft, _column_squares(root @ Ft)])
-
-        precision, field = np.diag(self._weight_factors[0]), self._weight_factors[1].copy()
-        # One round of threads at a time bounds the memory; adding in order fixes the bits.
-        threads = available_threads()
-        for k in range(0, len(starts), threads):
-            for more_precision, more_field in thread_map(contribution, starts[k : k + threads]):
-                precision += more_precision
-                field += more_field
-        root = _inverse_root(precision)
-        mean = root.T @ (root @ field)
-        z, z_variance = np.hstack(thread_map(preactivations, starts))
-        return _Gaussian(mean, _column_squares(root), z, z_variance, root, 1.0)
-
-    def _solve_wide(self) -> _Gaussian:
-        """Invert an M × M matrix instead, by Woodbury's identity."""
-        A, B = self._label_factors
-        free_variance = 1 / self._weight_factors[0]
-        free_mean = self._weight_factors[1] * free_variance
-        F, weight = self._examples(0, self._matrix.m).T, np.sqrt(A)
-        cross = F * free_variance
-        gram = cross @ F.T
-        whiten = _inverse_root(np.eye(len(F)) + weight[:, None] * gram * weight) * weight
-        root = whiten @ cross
-        mean = free_mean + root.T @ (whiten @ (B / A - F @ free_mean))
-        variance = free_variance - _column_squares(root)
-        z_variance = np.maximum(gram.diagonal() - _column_squares(whiten @ gram), 0)
-        return _Gaussian(mean, variance, F @ mean, z_variance, root, -1.0)
-
-
-def _inverse_root(matrix: Array) -> Array:
-    """Return W with Wᵀ W the inverse of `matrix`, or NaN if rounding has made it indefinite."""
-    lower, failed = scipy.linalg.lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
-    if failed:
-        return np.full_like(matrix, np.nan)
-    return np.asarray(scipy.linalg.lapack.dtrtri(lower, lower=True, overwrite_c=True)[0])
-
-
-def _column_squares(matrix: Array) -> Array:
-    return np.asarray(np.einsum("ij,ij->j", matrix, matrix))
+    def _covariance(self, fit: Projection, precision: Array) -> tuple[Array, Array, Array]:
+        """Return the weights' variances, modes and signs, given their factors' precisions."""
+        m = self._instance.m
+        modes, leverage = fit.basis[m:], fit.leverage[m:]
+        signs = np.full(modes.shape[1], -1.0 if self._wide else 1.0)
+        if self._wide:
+            # The covariance is the factors' own less M modes. For the weights that the labels pin
+            # down that difference would cancel, so they get modes of their own, which add.
+            reach = self._instance.matrix.column_norms**2 / precision
+            pinned = (leverage < 1 / _DOMINANT) | (reach > _DOMINANT * np.median(reach))
+            if 0 < pinned.sum() <= m:
+                columns = fit.outside(unit_vectors(len(fit.basis), m + np.flatnonzero(pinned)))
+                own = fit.outside(np.linalg.qr(columns)[0])[m:]  # again, for the QR's rounding
+                leverage = np.where(pinned, row_squares(own), leverage)
+                modes = np.hstack([np.hstack([modes, own]) * ~pinned[:, None], own])
+                signs = np.repeat([-1.0, 1.0], [m + own.shape[1], own.shape[1]])
+        return leverage / precision, modes.T / np.sqrt(leverage), signs

@@ -1,4 +1,15 @@
-"""Generalized approximate message passing: its settings, its start, and its trajectory."""
+"""Generalized approximate message passing: its settings, its start, and its trajectory.
+
+From the prior's moments a and v, and g = 0, one iteration is
+
+    V = F² v             ω = F a − V g,  with the g of the iteration before
+    g = ∂_ω ln Z(y, ω; V),  where Z is P(y | z) averaged over z ~ N(ω, V)
+    A = −(F²)ᵀ ∂_ω g     B = A a + Fᵀ g
+    a, v = the moments of prior(x) exp(B x − A x²/2)
+
+`diagonal` and `full` hold the forms of this step, `course` the loop round it, and `convergence`
+the decision to stop.
+"""
 
 import contextlib
 import functools
@@ -15,21 +26,23 @@ from threadpoolctl import ThreadpoolController
 from .. import checks
 from ..description import Description
 from ..model import Instance
-from ..trajectory import DEFAULT_TARGET, check_instance
+from ..recovery import checked_target
+from ..trajectory import check_instance
 from .beliefs import Beliefs, Iteration, Response
 from .course import Course
 from .diagonal import Centred, Textbook
-from .features import SINGLE_RANGE, Features
+from .features import FEW_WEIGHTS, SINGLE_RANGE, Features
 from .full import Full
 from .history import History
 from .passes import Array
 from .prediction import FreshExamples, leave_one_out_error
-from .start import checked_start, start_name, starting_moments
+from .start import checked_start, starting_moments
 from .sums import average
 
 _COVARIANCES = ("auto", "diagonal", "full")
 _TIME_INDICES = ("correct", "historical")
 _SINGLE_TOLERANCE = 1e-6  # the finest that single precision can honour
+_SINGLE_SIGNAL = 1e7  # the signal-to-noise ratio up to which its rounding is well below the noise
 
 
 @dataclass(frozen=True)
@@ -41,8 +54,9 @@ class GAMP(Description):
     iterations
         The budget. A run stops once it has converged, and its records hold their last value.
     tolerance
-        The relative change of the means and standard deviations, in a full step, below which the
-        run has converged. Below 1e-6 all arithmetic is in float64.
+        A run has converged once a full step changes the means and standard deviations by less,
+        relatively, and the fixed point is within √tolerance posterior deviations. Below 1e-6 all
+        arithmetic is in float64.
     damping
         The share of the old fields that a step keeps, from 0 to below 1. By default there is none
         until the iteration oscillates or blows up, and then as much as it needs.
@@ -50,13 +64,13 @@ class GAMP(Description):
         ``"prior"``, or for an informed start ``"teacher"`` or N weights.
     covariance
         ``"diagonal"`` is GAMP proper. ``"full"`` keeps the correlations between the weights, at
-        min(N, M) times the cost; ``"auto"`` does so if it finds the features correlated, or if
-        the matrix is small and offset, uneven or sparse.
+        min(N, M) times the cost; ``"auto"`` does so for small problems, and if it finds
+        correlated features or an outlier. The trajectory's attribute ``form`` names the choice.
     time_indices
         ``"historical"`` iterates the TAP equations with the wrong time indices, to show that they
         fail. It makes no adjustment to the features, and damps only if `damping` says so.
     target
-        The cosine with the teacher that defines ``recovery_time``.
+        The cosine with the teacher that defines ``recovery_time``. The model sets the default.
     test_examples
         If positive, ``test_error`` is recorded on this many fresh examples from the teacher.
     snapshots
@@ -69,7 +83,7 @@ class GAMP(Description):
     start: str | ArrayLike = "prior"
     covariance: str = "auto"
     time_indices: str = "correct"
-    target: float = DEFAULT_TARGET
+    target: float | None = None
     test_examples: int = 0
     snapshots: bool = False
 
@@ -80,7 +94,7 @@ class GAMP(Description):
             "start": checked_start(self.start),
             "covariance": checks.choice("covariance", self.covariance, _COVARIANCES),
             "time_indices": checks.choice("time_indices", self.time_indices, _TIME_INDICES),
-            "target": checks.number("target", self.target, above=0, at_most=1),
+            "target": checked_target(self.target),
             "test_examples": checks.count("test_examples", self.test_examples, at_least=0),
             "snapshots": checks.flag("snapshots", self.snapshots),
         }
@@ -96,7 +110,8 @@ class GAMP(Description):
 
     def result_bytes(self, n: int) -> int:
         """Return about how large a trajectory on `n` uncorrelated weights is."""
-        return 8 * ((self.iterations + 1) * (7 + 2 * n * self.snapshots) + 2 * n)
+        modes = n if n <= FEW_WEIGHTS else 0
+        return 8 * ((self.iterations + 1) * (7 + 2 * n * self.snapshots) + (2 + modes) * n)
 
     def run(self, instance: Instance, seed: checks.Seed = None) -> xr.Dataset:
         """Run on `instance` and return the trajectory.
@@ -111,23 +126,21 @@ class GAMP(Description):
             FreshExamples(instance, self.test_examples, test_seed) if self.test_examples else None
         )
         start = starting_moments(instance, self.start, start_seed)
-        history = History(instance, self.iterations, self.target)
+        history = History(instance, self.iterations, self.target, self.start)
 
         features = Features.of(instance.matrix)
-        full = self._keeps_covariance(features)
-        begin = self._iteration(instance, features, full, *start)
+        form = self._form(instance, features)
+        begin = self._iteration(instance, features, form, *start)
         course = Course(instance, features, begin, self._fixed_rate, self.tolerance)
         # BLAS rounds differently with its number of threads, so `Full` brings its own.
-        one_thread = _thread_pools().limit(limits=1) if full else contextlib.nullcontext()
+        one_thread = _thread_pools().limit(limits=1) if form == "full" else contextlib.nullcontext()
         with np.errstate(all="ignore"), one_thread:
             for beliefs, response in itertools.islice(course, self.iterations + 1):
                 history.add(
                     beliefs.mean, self._record(instance, beliefs, response, course.rate, test)
                 )
 
-        return history.trajectory(
-            self, course.status, _posterior(beliefs), start=start_name(self.start)
-        )
+        return history.trajectory(self, course.status, _posterior(beliefs), form=form)
 
     @property
     def _fixed_rate(self) -> float | None:
@@ -135,22 +148,27 @@ class GAMP(Description):
             return None
         return 1 - (self.damping or 0.0)
 
-    def _keeps_covariance(self, features: Features) -> bool:
-        if self.covariance == "auto" and not self._historical:
-            return features.need_covariance()
-        return self.covariance == "full"
+    def _form(self, instance: Instance, features: Features) -> str:
+        """Return the name of the cheapest form of the iteration that suits the problem."""
+        if self._historical:
+            return "diagonal"
+        if self.covariance == "full" or (
+            self.covariance == "auto" and features.need_covariance(instance.model)
+        ):
+            return "full"
+        return "diagonal" if features.centre is None else "offset"
 
     def _iteration(
-        self, instance: Instance, features: Features, full: bool, mean: Array, variance: Array
+        self, instance: Instance, features: Features, form: str, mean: Array, variance: Array
     ) -> Callable[[], Iteration]:
-        """Return what begins the cheapest form of the iteration that suits the features."""
-        if full:
+        """Return what begins the iteration."""
+        if form == "full":
             return functools.partial(Full, instance, mean, variance)
-        if features.centre is not None and not self._historical:
+        if form == "offset" and features.centre is not None:
             return functools.partial(Centred, instance, mean, variance, features.centre)
         single = (
             features.suit_single_precision
-            and 1 / SINGLE_RANGE < instance.model.prior.second_moment < SINGLE_RANGE
+            and _suits_single_precision(instance, features)
             and not 0 < self.tolerance < _SINGLE_TOLERANCE
         )
         dtype = np.float32 if single else np.float64
@@ -174,6 +192,19 @@ class GAMP(Description):
         if self.snapshots:
             record |= {"snapshots": beliefs.mean, "variance_snapshots": beliefs.variance}
         return record
+
+
+def _suits_single_precision(instance: Instance, features: Features) -> bool:
+    """Return whether rounding z to float32 loses nothing beside the prior's width and the noise."""
+    prior, channel = instance.model.prior, instance.model.channel
+    if not 1 / SINGLE_RANGE < prior.second_moment < min(SINGLE_RANGE, 1e3 * prior.moments[1]):
+        return False
+    if channel.binary or channel.noiseless:
+        return True
+    labels = instance.y[:64]
+    precision = -channel.evaluate("tilted", labels, labels, 0.0)[2].min()
+    square = prior.second_moment * features.row_totals[1].max() * instance.matrix.scale**2
+    return bool(precision * square < _SINGLE_SIGNAL)
 
 
 @functools.cache

@@ -6,29 +6,37 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
-from ..compiled.jit import kernel
 from ..model import Instance
-from ..model.matrix import dot
+from ..recovery import Recovery
 from ..trajectory import trajectory
 from .passes import Array
+from .start import start_name
+from .sums import dot
 
 
 class History:
     """Collects one record for each iteration, from time 0."""
 
-    def __init__(self, instance: Instance, iterations: int, target: float) -> None:
-        self._instance, self._iterations, self._target = instance, iterations, target
-        self._teacher, self._symmetric = instance.teacher, instance.model.symmetric
+    def __init__(
+        self, instance: Instance, iterations: int, target: float | None, start: str | ArrayLike
+    ) -> None:
+        self._instance, self._iterations, self._teacher = instance, iterations, instance.teacher
+        self._recovery, self._start = Recovery.of(instance, target), start_name(start)
+        self._planted = self._start == "teacher" or (
+            self._start == "weights" and self._recovery.reached(np.array(start, float))
+        )
         self._records: list[dict[str, Any]] = []
         self._estimate, self._recovery_time = np.zeros(0), math.inf
 
     def add(self, mean: Array, record: dict[str, Any]) -> None:
         """Record an iterate. `record` names further numbers, or arrays over sites."""
         if self._teacher is not None:
-            record["overlap"], cosine = _compare(mean, self._teacher)
-            if (abs(cosine) if self._symmetric else cosine) >= self._target:
-                self._recovery_time = min(self._recovery_time, len(self._records))
+            record["overlap"] = dot(mean, self._teacher) / mean.size
+            searching = not self._planted and self._recovery_time == math.inf
+            if searching and self._recovery.reached(mean):
+                self._recovery_time = len(self._records)
         self._estimate = mean
         self._records.append(record)
 
@@ -52,11 +60,7 @@ class History:
         variables = {k: (("chain", *dims), np.asarray(v)[None]) for k, (dims, v) in chain.items()}
         variables["cost"] = (("time",), time.astype(float))
         coords = {"time": time, "chain": np.arange(1)}
+        attrs["start"] = self._start
+        if self._planted:
+            attrs["planted"] = 1
         return trajectory(algorithm, self._instance, "iterations", variables, coords, **attrs)
-
-
-@kernel
-def _compare(mean: Array, teacher: Array) -> tuple[float, float]:
-    """Return the overlap and the cosine of `mean` with the teacher."""
-    product, norms = dot(mean, teacher), math.sqrt(dot(mean, mean) * dot(teacher, teacher))
-    return product / mean.size, product / norms if norms > 0 else product

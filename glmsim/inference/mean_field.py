@@ -14,18 +14,21 @@ from ..compiled.vectors import aligned_zeros, padded
 from ..description import Description
 from ..model import Instance, losses
 from ..model.matrix import Columns, column
-from ..trajectory import DEFAULT_TARGET, check_instance
+from ..recovery import checked_target
+from ..trajectory import check_instance
 from .history import History
 from .passes import Array, Passes, blend
 from .smoothing import smoother
-from .start import checked_start, start_name, starting_moments
+from .start import checked_start, starting_moments
 from .sums import average
 
 #: Where none is given. For sign labels near α = 1.6, about the best for finding the teacher.
 DEFAULT_TEMPERATURES = {"likelihood": 1.0, "step": 0.6, "hinge": 0.2, "squared_hinge": 0.12}
 
 _SMALLEST_RATE = 2.0**-30
-_VARIANCE_FLOOR = 1e-10  # relative to V for unbiased weights
+_ROUNDING = 1e-15
+_SATURATED = 1e3  # a larger field changes neither moment, and only takes longer to undo
+_VARIANCE_FLOOR = 1e-10  # relative to a typical V for unbiased weights
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class MeanField(Description):
     start
         ``"prior"``, ``"teacher"`` or N weights.
     target
-        The cosine with the teacher that defines ``recovery_time``.
+        The cosine with the teacher that defines ``recovery_time``. The model sets the default.
     """
 
     iterations: int = 1000
@@ -54,14 +57,14 @@ class MeanField(Description):
     loss: str | None = None
     tolerance: float = 1e-6
     start: str | ArrayLike = "prior"
-    target: float = DEFAULT_TARGET
+    target: float | None = None
 
     def _checked(self) -> dict[str, Any]:
         fields: dict[str, Any] = {
             "iterations": checks.count("iterations", self.iterations),
             "tolerance": checks.number("tolerance", self.tolerance, at_least=0, below=1),
             "start": checked_start(self.start),
-            "target": checks.number("target", self.target, above=0, at_most=1),
+            "target": checked_target(self.target),
         }
         if self.temperature is not None:
             fields["temperature"] = checks.number("temperature", self.temperature, above=0)
@@ -88,17 +91,17 @@ class MeanField(Description):
         mean, _ = starting_moments(instance, self.start, checks.seed(seed))
 
         ascent = _Ascent(instance, loss, temperature, mean)
-        history, status = History(instance, self.iterations, self.target), "completed"
+        history, status = History(instance, self.iterations, self.target, self.start), "completed"
         history.add(ascent.point.mean, ascent.record())
         for _ in range(self.iterations):
             change = ascent.step()
             history.add(ascent.point.mean, ascent.record())
-            if change <= self.tolerance:
+            if change <= (math.sqrt(self.tolerance) if ascent.stuck else self.tolerance):
                 status = "converged"
+            if status == "converged" or ascent.stuck:
                 break
         final = {"variance": (("site",), 1 - ascent.point.mean**2)}
-        attrs: dict[str, Any] = {"loss": loss, "start": start_name(self.start)}
-        return history.trajectory(self, status, final, temperature=temperature, **attrs)
+        return history.trajectory(self, status, final, temperature=temperature, loss=loss)
 
 
 class _Point(NamedTuple):
@@ -124,8 +127,9 @@ class _Ascent:
         self._passes, self._rate = Passes(instance.matrix, np.float64), 1.0
         self._prior = instance.model.prior
         self._bias = math.atanh(self._prior.moments[0])
-        ones = np.ones(instance.n)
-        self._floor = _VARIANCE_FLOOR * (self._passes.scatter(ones, ones)[1].mean() or 1.0)
+        self._floor = _variance_floor(self._passes)
+        #: Whether no step, however short, keeps the objective from falling.
+        self.stuck = False
         self.point = self._evaluate(np.arctanh(np.clip(mean, -1 + 1e-9, 1 - 1e-9)) - self._bias)
 
     def record(self) -> dict[str, float]:
@@ -136,17 +140,21 @@ class _Ascent:
         """Gain if that is possible, and return the largest change of a mean for a full step."""
         old, matrix = self.point, self._instance.matrix
         units = np.array([[-matrix.scale], [matrix.scale**2]]) / self._temperature
-        while self._rate >= _SMALLEST_RATE:
+        # Saturated weights make the objective flat, and rounding must not bar the way across.
+        rounding = _ROUNDING * (abs(old.objective) + np.abs(old.field).sum())
+        while not self.stuck:
             field, (g, d) = old.field.copy(), units * old.smoothed[1:]
             change = _sweep(
                 matrix.columns, field, old.mean, self._bias, self._rate, g, d, self._scratch
             )
             new = self._evaluate(field)
-            if new.objective >= old.objective:
-                self.point, self._rate = new, min(1.0, 1.25 * self._rate)
-                return change
+            if new.objective >= old.objective - rounding:
+                self.point = new._replace(objective=max(new.objective, old.objective))
+                self._rate = min(1.0, 1.25 * self._rate)
+                break
             self._rate /= 2
-        return 0.0
+            self.stuck = self._rate < _SMALLEST_RATE
+        return change
 
     def _evaluate(self, field: Array) -> _Point:
         moments, scale = self._prior.evaluate("tilted", 0.0, field), self._instance.matrix.scale
@@ -156,6 +164,16 @@ class _Ascent:
         energy = average(smoothed[0]) * self._instance.m
         divergence = average(field * mean - log_z) * field.size
         return _Point(field, mean, -energy / self._temperature - divergence, energy, smoothed)
+
+
+def _variance_floor(passes: Passes) -> Array:
+    """Return what is added to each unscaled V, so that the smoothed loss keeps its derivatives."""
+    ones = np.ones(passes.matrix.n)
+    rows = passes.scatter(ones, ones)[1]
+    columns = passes.gather(np.ones(rows.size), np.ones(rows.size))[1] * ones.size / rows.size
+    # Medians keep a huge entry, row or column from blurring the other examples.
+    typical = min([rows.mean(), *(4 * np.median(x[x > 0]) for x in (rows, columns) if x.any())])
+    return np.asarray(np.maximum(_VARIANCE_FLOOR * (typical or 1.0), _VARIANCE_FLOOR**2 * rows))
 
 
 @summation
@@ -187,6 +205,7 @@ def _sweep(
     for site in range(field.size):
         entries, mean = column(columns, site, scratch[site % 2]), means[site]
         best = _site_field(entries, mean, before, change, g, d)
+        best = min(max(best, -_SATURATED), _SATURATED)
         field[site] = blend(field[site], best, rate)
         before, change = entries, math.tanh(bias + field[site]) - mean
         largest = max(largest, abs(change if rate == 1 else math.tanh(bias + best) - mean))

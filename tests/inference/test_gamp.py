@@ -201,3 +201,21 @@ def test_a_wrong_setting_is_named(settings):
 def test_a_trajectory_beyond_memory_is_refused():
     with pytest.raises(MemoryError, match="trajectory"):
         run(PERCEPTRON.sample(100, 1.0, seed=0), iterations=10**11, snapshots=True)
+
+
+@pytest.mark.parametrize("algorithm", [gs.GAMP, gs.MeanField])
+def test_a_run_that_starts_on_the_teacher_has_not_found_it(algorithm):
+    instance = PERCEPTRON.sample(100, 3.0, seed=0)
+    for start in ("teacher", instance.teacher):
+        result = algorithm(start=start).run(instance, 0)
+        assert result.overlap[0, -1] > 0.98
+        assert (result.recovery_time.item(), result.attrs["planted"]) == (np.inf, 1)
+    result = algorithm(start=np.ones(100)).run(instance, 0)
+    assert result.recovery_time < np.inf
+    assert "planted" not in result.attrs
+
+
+def test_a_high_cosine_is_not_recovery_unless_the_user_says_so():
+    instance = gs.Model(gs.priors.Gaussian(), gs.channels.Sign()).sample(60, 30.0, seed=0)
+    assert run(instance).recovery_time == np.inf
+    assert run(instance, target=0.99).recovery_time < np.inf

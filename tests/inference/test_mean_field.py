@@ -78,3 +78,22 @@ def test_wrong_arguments_are_named():
         gs.MeanField(temperature=0)
     with pytest.raises(ValueError, match="binary weights"):
         gs.MeanField().run(gs.Model(gs.priors.Gaussian(), PROBIT.channel).sample(5, 1.0, seed=0))
+
+
+@pytest.mark.parametrize(("model", "loss", "temperature"), CASES)
+def test_a_huge_entry_does_not_blur_the_other_examples(model, loss, temperature):
+    drawn, results = model.sample(60, 4.0, seed=0), []
+    for size in (1e3, 1e9):
+        F = drawn.F.astype(float)
+        F[0, 0] = size * drawn.y[0] * drawn.teacher[0]
+        results.append(gs.MeanField(1000, temperature, loss).run(gs.Instance(F, drawn.y, model)))
+        assert results[-1].status == "converged"
+    np.testing.assert_allclose(results[0].estimate, results[1].estimate, atol=0.01)
+
+
+def test_saturated_weights_do_not_pass_for_a_maximum():
+    model = gs.Model(gs.priors.Binary(), gs.channels.Sign())
+    result = gs.MeanField(loss="step").run(model.sample(200, 2.5, seed=5))
+    assert result.status == "converged"
+    # All weights at ±1 and no errors would give exactly −N ln 2.
+    assert result.objective[0, -1] > -200 * np.log(2) + 1e-5

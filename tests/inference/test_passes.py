@@ -38,12 +38,12 @@ def test_products_by_tables_of_bytes_match_numpy(n, m):
     np.testing.assert_allclose(passes.scatter(a, v), [F @ a, np.full(m, v.sum())], atol=1e-10)
 
 
-@pytest.mark.parametrize(("n", "alpha"), [(10, 2), (50, 0.3), (50, 20), (600, 1.5)])
+@pytest.mark.parametrize(("n", "alpha"), [(41, 2), (50, 0.3), (50, 20), (600, 1.5)])
 def test_independent_entries_are_left_alone(n, alpha):
     for seed in range(10):
         features = Features.of(Matrix.from_array(MODEL.sample(n, alpha, seed).F))
         assert features.centre is None
-        assert not features.need_covariance()
+        assert not features.need_covariance(MODEL)
 
 
 @pytest.mark.parametrize("n", [500, 700])
@@ -51,16 +51,16 @@ def test_means_are_told_from_correlations(n):
     noise = np.random.default_rng(0).normal(size=(900, n + 1))
     shifted = Features.of(Matrix.from_array(noise + 0.3))
     assert shifted.centre == pytest.approx(noise.mean(axis=0) + 0.3)
-    assert not shifted.need_covariance()
-    assert Features.of(Matrix.from_array(noise[:, 1:] + noise[:, :-1])).need_covariance()
+    assert not shifted.need_covariance(MODEL)
+    assert Features.of(Matrix.from_array(noise[:, 1:] + noise[:, :-1])).need_covariance(MODEL)
 
 
 @pytest.mark.parametrize("entries", [np.positive, np.sign, lambda F: F > 1.5])
 def test_one_correlated_pair_is_found_among_many_columns(entries):
     F = np.random.default_rng(0).normal(size=(900, 1100))
-    assert not Features.of(Matrix.from_array(entries(F))).need_covariance()
+    assert not Features.of(Matrix.from_array(entries(F))).need_covariance(MODEL)
     F[:, 1000] = 0.8 * F[:, 300] + 0.6 * F[:, 1000]
-    assert Features.of(Matrix.from_array(entries(F))).need_covariance()
+    assert Features.of(Matrix.from_array(entries(F))).need_covariance(MODEL)
 
 
 def test_partners_are_found_in_every_block():
