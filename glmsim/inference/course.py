@@ -122,7 +122,7 @@ class Course:
 
     def _exact(self, beliefs: Beliefs, size: float) -> Array:
         """Return for each noiseless label whether the others have fixed its z."""
-        resolution = _RESOLUTION * np.clip(size, *self._sizes)
+        resolution = _RESOLUTION * np.minimum(np.maximum(size, self._sizes[0]), self._sizes[1])
         return np.asarray(self._hard & (1e3 * resolution > beliefs.V))
 
     def _contradicted(self, beliefs: Beliefs, size: float) -> bool:
@@ -169,14 +169,14 @@ def _size_limits(instance: Instance, features: Features) -> Array:
     A huge entry, column or prior mean inflates the mean square of z. The resolution must stay
     below what the weakest column adds to z, as long as float64 can tell that from rounding.
     """
-    prior, rows = instance.model.prior, features.row_totals[1] * instance.matrix.scale**2
-    columns = instance.matrix.scale**2 * features.power[features.varying]
-    weakest = instance.n * columns.min() if columns.size else np.inf
-    rows = np.where(rows > 0, rows, average(rows) or 1.0)
-    # A real label tells the size of its own z, and so of its rounding.
-    least = _FINEST / _RESOLUTION * np.square(instance.y) * (not instance.model.channel.binary)
-    most = 10 * prior.moments[1] * np.minimum(rows, weakest)
-    return np.stack([least, np.maximum(most, least)])
+    limits, rows = np.zeros((2, instance.m)), features.row_totals[1]
+    if not instance.model.channel.binary:  # a real label tells the size of its z
+        limits[0] = _FINEST / _RESOLUTION * np.square(instance.y)
+    weakest = instance.n * features.power[features.varying].min(initial=np.inf)
+    squares = np.minimum(np.where(rows > 0, rows, average(rows) or 1.0), weakest)
+    variance = instance.model.prior.moments[1] * instance.matrix.scale**2
+    limits[1] = np.maximum(10 * variance * squares, limits[0])
+    return limits
 
 
 def _one_weight_of_variance(instance: Instance, power: Array, tied: bool) -> float:

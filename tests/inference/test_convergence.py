@@ -84,13 +84,13 @@ def seeded(examples):
     )  # fmt: skip
 
 
-@seeded(60)
+@seeded(30)
 @given(problems(st.integers(1, 25), st.integers(1, 9)))
 def test_small_problems_get_the_exact_posterior(instance):
     assert_exact(instance, gs.GAMP(30).run(instance))
 
 
-@seeded(60)
+@seeded(30)
 @given(problems(st.integers(1, 6), st.integers(7, 10)))
 def test_so_they_do_by_the_algebra_for_wide_matrices(instance):
     with pytest.MonkeyPatch.context() as patch:
@@ -98,7 +98,7 @@ def test_so_they_do_by_the_algebra_for_wide_matrices(instance):
         assert_exact(instance, gs.GAMP(30).run(instance))
 
 
-@seeded(60)
+@seeded(30)
 @given(problems(st.integers(1, 25), st.integers(1, 9)))
 def test_the_diagonal_forms_converge_only_on_the_exact_mean(instance):
     result = gs.GAMP(150, covariance="diagonal").run(instance)

@@ -219,3 +219,23 @@ def test_a_high_cosine_is_not_recovery_unless_the_user_says_so():
     instance = gs.Model(gs.priors.Gaussian(), gs.channels.Sign()).sample(60, 30.0, seed=0)
     assert run(instance).recovery_time == np.inf
     assert run(instance, target=0.99).recovery_time < np.inf
+
+
+@pytest.mark.parametrize("algorithm", [gs.GAMP, gs.MeanField])
+@pytest.mark.parametrize("start", ["prior", "teacher"])
+def test_a_teacher_that_the_prior_cannot_give_only_scores_the_run(algorithm, start):
+    rng = np.random.default_rng(0)
+    F, teacher = rng.normal(size=(300, 60)) / 60**0.5, np.r_[0, 3, rng.normal(size=58)]
+    model = gs.Model(gs.priors.Binary(), gs.channels.Probit(0.3))
+    result = algorithm(start=start).run(gs.Instance(F, F @ teacher > 0, model, teacher), 0)
+    assert result.status == "converged"
+    assert result.overlap[0, -1] == pytest.approx(result.estimate.values[0] @ teacher / 60)
+    assert result.overlap[0, -1] > 0.8 * np.abs(teacher).mean()
+    assert result.recovery_time == np.inf
+
+
+def test_fresh_examples_for_a_users_instance_are_refused_before_any_work(monkeypatch):
+    drawn = PERCEPTRON.sample(50, 1.0, seed=0)
+    monkeypatch.delattr("glmsim.inference.features.Features.of")
+    with pytest.raises(ValueError, match="held-out"):
+        run(gs.Instance(drawn.F, drawn.y, PERCEPTRON, drawn.teacher), test_examples=100)
