@@ -3,6 +3,7 @@
 Arguments: the file, the number of workers, and the seconds that each sweep takes.
 """
 
+import os
 import sys
 
 from campaign.fakes import Hebb, Walk, campaign
@@ -16,9 +17,10 @@ class SlowWalk(Walk):
     """A walk whose speed is no part of its settings."""
 
     def advance(self, instance, state, seconds):
+        pause, log = float(os.environ["WALK_PAUSE"]), os.environ["WALK_LOG"]
         return Walk(self.sweeps, pause=pause, log=log).advance(instance, state, seconds)
 
 
-path, workers, pause = sys.argv[1], int(sys.argv[2]), float(sys.argv[3])
-log = f"{path}.log"
+path, workers = sys.argv[1], int(sys.argv[2])
+os.environ.update(WALK_PAUSE=sys.argv[3], WALK_LOG=f"{path}.log")
 campaign({"walk": SlowWalk(60), "mine": Mine()}, instances=4).run(path, workers=workers)
