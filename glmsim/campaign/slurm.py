@@ -18,7 +18,7 @@ from typing import Any
 import dask
 from dask_jobqueue import SLURMCluster
 from dask_jobqueue.slurm import SLURMJob
-from distributed import Client, Security, Status
+from distributed import Client, SchedulerPlugin, Security, Status
 
 from .. import checks
 from .errors import CampaignError
@@ -133,6 +133,16 @@ class _Job(SLURMJob):  # type: ignore[misc]
         self.status = Status.closed
 
 
+class _Arrivals(SchedulerPlugin):
+    """Collects the names of workers as they connect, since one may be gone by the next check."""
+
+    def __init__(self) -> None:
+        self.names: set[Any] = set()
+
+    def add_worker(self, scheduler: Any, worker: str) -> None:
+        self.names.add(scheduler.workers[worker].name)
+
+
 async def _submit(cluster: SLURMCluster, jobs: int) -> str:
     """Submit jobs until there are `jobs` of them, and return the reason if one was refused."""
     cluster.scale(jobs=jobs)
@@ -148,8 +158,10 @@ async def _renew(cluster: SLURMCluster, jobs: int, stop: threading.Event) -> Non
     # A worker that crashed gets this long to restart within its job.
     patience = dask.utils.parse_timedelta(dask.config.get("distributed.deploy.lost-worker-timeout"))
     last_seen: dict[str, float] = {}
+    cluster.scheduler.add_plugin(arrivals := _Arrivals())
     while not stop.is_set():
-        now, connected = time.monotonic(), cluster.observed
+        now, connected = time.monotonic(), cluster.observed | arrivals.names
+        arrivals.names.clear()
         for name, job in cluster.workers.items():
             if not connected.isdisjoint([name, *(f"{name}-{i}" for i in range(job.worker_cores))]):
                 last_seen[name] = now
