@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 import psutil
-from numpy.typing import NDArray
+
+from .arrays import Array, Floats
 
 Seed = int | np.random.SeedSequence | np.random.Generator | np.random.BitGenerator | None
 
@@ -67,12 +68,12 @@ def flag(name: str, value: object) -> bool:
     return bool(value)
 
 
-def array(name: str, value: object, ndim: int) -> NDArray[Any]:
+def array(name: str, value: object, ndim: int) -> Array:
     """Return `value` as a `real_array` that is `finite`."""
     return finite(name, real_array(name, value, ndim))
 
 
-def real_array(name: str, value: Any, ndim: int) -> NDArray[Any]:
+def real_array(name: str, value: Any, ndim: int) -> Array:
     """Return `value` as a non-empty array of real numbers with `ndim` axes.
 
     The result keeps a numeric dtype and may share memory with `value`. A single row or column
@@ -104,7 +105,7 @@ def is_sparse(value: object) -> bool:
     return hasattr(type(value), "tocsr")
 
 
-def finite(name: str, values: NDArray[Any]) -> NDArray[Any]:
+def finite(name: str, values: Array) -> Array:
     """Return `values` if none is NaN or infinite."""
     rows = values.T if values.flags.f_contiguous else values
     step = 1 + _MASK_SIZE * len(rows) // rows.size
@@ -185,7 +186,7 @@ def _system_file(path: Path) -> str:
         return ""
 
 
-def _floats(name: str, objects: NDArray[Any]) -> NDArray[np.float64]:
+def _floats(name: str, objects: Array) -> Floats:
     """Convert an array of Python objects, or name the first that is not a number."""
     try:
         return objects.astype(np.float64)

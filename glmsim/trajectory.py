@@ -1,29 +1,26 @@
 """What all algorithms share: how they are called, and the form of what they return."""
 
 import functools
-import json
 from collections.abc import Mapping
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import xarray as xr
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from .arrays import Array, Arrays
 from .checks import Seed
-from .model import Instance
+from .protocols import Problem
 
 #: All that a run needs in order to go on: arrays of numbers, and no matrix.
-State = dict[str, NDArray[Any]]
-
-#: The cosine with the teacher from which it counts as found.
-DEFAULT_TARGET = 0.99
+State = Arrays
 
 
 @runtime_checkable
 class Algorithm(Protocol):
     """Anything that can join a campaign."""
 
-    def run(self, instance: Instance, seed: Seed = None) -> xr.Dataset:
+    def run(self, instance: Problem, seed: Seed = None) -> xr.Dataset:
         """Run on `instance` and return the trajectory."""
 
 
@@ -31,10 +28,10 @@ class Algorithm(Protocol):
 class Resumable(Algorithm, Protocol):
     """An algorithm whose run can be cut into slices, with no effect on its result."""
 
-    def begin(self, instance: Instance, seed: Seed = None) -> State:
+    def begin(self, instance: Problem, seed: Seed = None) -> State:
         """Return the state at time 0."""
 
-    def advance(self, instance: Instance, state: State, seconds: float) -> State:
+    def advance(self, instance: Problem, state: State, seconds: float) -> State:
         """Go on for about `seconds` of wall time. The arrays of `state` may be reused."""
 
     def finished(self, state: State) -> bool:
@@ -43,7 +40,7 @@ class Resumable(Algorithm, Protocol):
     def progress(self, state: State) -> float:
         """Return the share of the work that is done."""
 
-    def finish(self, instance: Instance, state: State) -> xr.Dataset:
+    def finish(self, instance: Problem, state: State) -> xr.Dataset:
         """Return the trajectory of a finished state."""
 
     def continues(self, earlier: object) -> bool:
@@ -53,9 +50,9 @@ class Resumable(Algorithm, Protocol):
         """Return about how large a trajectory on `n` weights is."""
 
 
-def check_instance(instance: object) -> None:
-    """Raise unless `instance` is an `Instance`."""
-    if not isinstance(instance, Instance):
+def check_instance(instance: object, kind: type = Problem) -> None:
+    """Raise unless `instance` is a problem of this `kind`."""
+    if not isinstance(instance, kind):
         raise TypeError(
             "instance must come from Model.sample(...) or Instance(F, y, model), "
             f"but is a {type(instance).__name__}"
@@ -64,7 +61,7 @@ def check_instance(instance: object) -> None:
 
 def trajectory(
     algorithm: object,
-    instance: Instance,
+    instance: Problem,
     time_unit: str,
     variables: Mapping[str, Any],
     coords: Mapping[str, ArrayLike],
@@ -72,15 +69,9 @@ def trajectory(
 ) -> xr.Dataset:
     """Label the results of a run, as `labelled` does, and say what made them.
 
-    The names of the instance's columns and classes are kept too, for `predict`.
+    The names of the instance's columns are kept too, for `predict`.
     """
-    common: dict[str, Any] = {
-        "algorithm": type(algorithm).__name__,
-        "time_unit": time_unit,
-        "symmetric": int(instance.model.symmetric),
-    }
-    if instance.classes:
-        common["classes"] = json.dumps(instance.classes)
+    common = {"algorithm": type(algorithm).__name__, "time_unit": time_unit, **instance.attrs}
     if instance.columns:
         # Not a coordinate, along which a campaign would sort the weights of different instances.
         variables = {**variables, "column": (("site",), instance.columns)}
@@ -99,6 +90,14 @@ def labelled(variables: Mapping[str, Any], coords: Mapping[str, ArrayLike]) -> x
     labels = {name: np.asarray(values) for name, values in coords.items()}
     keys = tuple((name, values.dtype, values.tobytes()) for name, values in labels.items())
     return _blank(shapes, keys).copy(data=data)
+
+
+def by_chain(run: xr.Dataset, name: str, *dims: str, **parts: slice) -> Array:
+    """Return a variable with the axes ``chain`` and `dims`, also if one chain was selected."""
+    variable = run.variables[name].isel(parts) if parts else run.variables[name]
+    if variable.dims[-len(dims) :] != dims:
+        variable = variable.transpose(..., *dims)
+    return variable.values if variable.ndim > len(dims) else variable.values[None]
 
 
 @functools.lru_cache(maxsize=16)

@@ -6,8 +6,9 @@ from pathlib import Path
 import glmsim
 
 ORDER = [
-    "checks", "description", "compiled", "model", "theory", "trajectory", "recovery", "inference",
-    "samplers", "campaign", "diagnostics", "plot", "cli",
+    "arrays", "checks", "names", "description", "compiled", "quadrature", "model", "protocols",
+    "recovery", "observables", "trajectory", "starts", "iterative", "samplers", "glm", "theory",
+    "campaign", "diagnostics", "plot", "cli",
 ]  # fmt: skip
 
 

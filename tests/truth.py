@@ -17,6 +17,10 @@ LOSSES = {
 
 
 def loss_function(loss, channel):
+    if callable(getattr(loss, "value", None)):
+        return np.vectorize(loss.value)
+    if not isinstance(loss, str):
+        return lambda y, z: LOSSES[loss.name](y, z - loss.margin * y)
     if loss != "likelihood":
         return LOSSES[loss]
     if isinstance(channel, gs.channels.Probit):
@@ -60,3 +64,8 @@ def histogram(x):
 
 def total_variation(first, second):
     return np.abs(first - second).sum() / 2
+
+
+def tables_made(state):
+    """How often each chain of a binary sampler began to skip its rejections."""
+    return state["moves_counters"][:, 2]

@@ -11,8 +11,8 @@ from typing import Any
 
 from .. import checks
 from ..description import Description
-from ..model import Instance, Model
-from ..model.model import MATRICES
+from ..glm.instance import Instance
+from ..glm.model import MATRICES, Model
 from ..trajectory import Algorithm
 from .files import full_path
 from .grid import by_point, drawn_grid, whole_seed

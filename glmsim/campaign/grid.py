@@ -7,8 +7,8 @@ import numpy as np
 
 from .. import checks
 from ..description import Scan
-from ..model import Instance
-from ..model.model import count_examples
+from ..glm.instance import Instance
+from ..glm.model import count_examples
 from .settings import canonical
 
 

@@ -9,7 +9,8 @@ import numpy as np
 import xarray as xr
 
 from .. import checks
-from ..model import Instance, Model
+from ..glm.instance import Instance
+from ..glm.model import Model
 from .groups import coordinate, is_per_site, layout_readers, parse_layouts
 from .plan import Plan, Run, model_axes
 from .record import Record, axis_length

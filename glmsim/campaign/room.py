@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from rich.filesize import decimal
 
-from ..model.model import count_examples
+from ..glm.model import count_examples
 from ..samplers.sampler import Sampler
 from .errors import CampaignError
 from .files import CHUNK_BYTES

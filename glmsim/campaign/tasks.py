@@ -17,7 +17,8 @@ import numpy as np
 import xarray as xr
 
 from ..compiled.threads import limit_threads
-from ..model import Instance, Model
+from ..glm.instance import Instance
+from ..glm.model import Model
 from ..trajectory import Algorithm, Resumable, State
 from .plan import FIRST_RELEASE, Run
 from .record import Arrays, pack

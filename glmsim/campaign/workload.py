@@ -7,7 +7,8 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 from ..description import Description
-from ..model import Instance, Model
+from ..glm.instance import Instance
+from ..glm.model import Model
 from ..trajectory import Algorithm
 from .former_defaults import with_former_defaults
 from .identity.comparison import keep_names

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
 from numba.extending import register_jitable
@@ -26,6 +27,8 @@ _PACKAGE = Path(__file__).parents[1]
 # Compiled code never allocates, so it goes without Numba's reference counts, which would
 # otherwise cost two atomic operations for each array passed in an inner loop.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
+# No kernel reaches into these. Any other folder counts for the cache, a new one included.
+_PURE = frozenset({"campaign", "diagnostics", "plot"})
 _SEAL_BYTES = 32
 _STRICT = {"contract"}
 _REORDERED = {"contract", "reassoc", "nsz"}
@@ -72,7 +75,6 @@ def specialised(factory: Function) -> Function:
     The arguments are formulas, or constants with a stable ``repr``. What is built round a user's
     own formula is compiled afresh in each process, since we cannot tell when its source changes.
     """
-    _source_digest(factory.__module__)
 
     @functools.cache
     @functools.wraps(factory)
@@ -89,6 +91,11 @@ def specialised(factory: Function) -> Function:
     return cast(Function, build)
 
 
+def record_type(fields: type) -> np.dtype[Any]:
+    """Return the NumPy record of a class's annotated numbers. Kernels annotate it by that class."""
+    return np.dtype(list(fields.__annotations__.items()), align=True)
+
+
 def _register(function: Function, **options: Any) -> Function:
     if function not in _cacheable:
         _cacheable[function] = _name_variant(function).cacheable
@@ -98,6 +105,7 @@ def _register(function: Function, **options: Any) -> Function:
 
 def _name_variant(function: Formula) -> _Variant:
     """Give a closure a name of its own, or the linker could take one variant for another."""
+    _source_digest()
     variant = _variant.get() or _Variant()
     if variant.name and "<locals>" in function.__qualname__:
         function.__qualname__ = f"{function.__name__}_{variant.name}"
@@ -114,25 +122,17 @@ def _seal(code: bytes) -> bytes:
 
 
 @functools.cache
-def _folder_digest(folder: str) -> str:
-    return _digest([path.read_bytes() for path in sorted((_PACKAGE / folder).rglob("*.py"))])
-
-
-def _source_digest(module: str) -> str:
-    """Digest the source that kernels in `module` can call, as it stood when first imported."""
-    folders = ["compiled", "model", *module.split(".")[1:2]]
-    return _digest([_folder_digest(folder) for folder in folders])
+def _source_digest() -> str:
+    """Digest all source that a kernel could reach, as it stood when the first one was defined."""
+    paths = [p for p in sorted(_PACKAGE.rglob("*.py")) if p.parts[len(_PACKAGE.parts)] not in _PURE]
+    return _seal(b"".join(path.read_bytes() for path in paths)).hex()
 
 
 class _DigestCache(FunctionCache):  # type: ignore[misc]
     """Numba's cache with one atomically written file for each variant, in place of an index."""
 
-    def __init__(self, function: Formula) -> None:
-        super().__init__(function)
-        self._source = _source_digest(function.__module__)
-
     def _path(self, signature: Any, codegen: Any) -> str:
-        key = (self._source, numba.__version__, signature, codegen.magic_tuple())
+        key = (_source_digest(), numba.__version__, signature, codegen.magic_tuple())
         return str(Path(self.cache_path, f"{self._impl.filename_base}.{_digest(key)}.nbc"))
 
     def _load_overload(self, signature: Any, context: Any) -> Any:

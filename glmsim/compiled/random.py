@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Floats, Integers
 from .jit import formula, kernel
 from .special import log
 from .vectors import multiply_high, polynomial
@@ -53,9 +54,7 @@ def uniform(state: Stream) -> float:
 
 
 @formula
-def fill_choices(
-    state: Stream, n: int, indices: NDArray[np.int64], fractions: NDArray[np.float64]
-) -> None:
+def fill_choices(state: Stream, n: int, indices: Integers, fractions: Floats) -> None:
     """Fill in the whole and the fractional parts of n · bits/2⁶⁴, from 64 random bits each.
 
     They are uniform and independent, to a resolution of n/2⁶⁴.

@@ -1,23 +1,21 @@
 """Sorting inside kernels. Numba's own allocates, and mispredicts half its branches."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import Floats, Integers
 from .jit import formula
 
 _DIGITS = 8
 _RADIX = 256
 
 
-def sorting_space(size: int) -> NDArray[np.int64]:
+def sorting_space(size: int) -> Integers:
     """Return the scratch that `argsort` needs for `size` numbers."""
     return np.empty((3, max(size, _RADIX)), np.int64)
 
 
 @formula
-def argsort(
-    values: NDArray[np.float64], order: NDArray[np.int64], space: NDArray[np.int64]
-) -> None:
+def argsort(values: Floats, order: Integers, space: Integers) -> None:
     """Fill `order` with the indices that sort `values`, one byte at a time from the lowest."""
     keys, starts, source, target = space[0], space[1], order, space[2]
     for k in range(values.size):

@@ -10,13 +10,11 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 from scipy import special
 
 from .. import checks
+from ..arrays import Floats
 from .runs import fitted
-
-Array = NDArray[np.float64]
 
 
 def tail(confidence: float) -> float:
@@ -79,7 +77,7 @@ def student_interval(values: xr.DataArray, confidence: float) -> xr.Dataset:
     return xr.Dataset({"value": mean, "low": low, "high": high, "error": error, "samples": count})
 
 
-def effective_trials(outcomes: Array) -> tuple[float, float]:
+def effective_trials(outcomes: Floats) -> tuple[float, float]:
     """The share of successes, and the number of independent trials that would be as informative.
 
     `outcomes[sample, repeat]` is 1, 0, or NaN for a missing run. The number is p (1 − p) over the
@@ -96,7 +94,7 @@ def effective_trials(outcomes: Array) -> tuple[float, float]:
     return share, max(share * (1 - share) / variance, shares.size)
 
 
-def binomial_interval(outcomes: Array, outside: float) -> tuple[float, float, float]:
+def binomial_interval(outcomes: Floats, outside: float) -> tuple[float, float, float]:
     """The share of successes, and its Clopper-Pearson interval with `outside` in each tail."""
     return clopper_pearson(*effective_trials(outcomes), outside)
 

@@ -9,7 +9,8 @@ import numpy as np
 import xarray as xr
 
 from .. import checks
-from .intervals import Array, binomial_interval, each_cell, grouped, tail
+from ..arrays import Floats
+from .intervals import binomial_interval, each_cell, grouped, tail
 from .runs import end_time, last, per_algorithm, recorded
 from .status import REPEATS, has_status, planned, planted
 
@@ -166,13 +167,13 @@ def _times_and_ends(runs: xr.Dataset, cost: bool) -> tuple[xr.DataArray, xr.Data
     return times, ends.broadcast_like(times)
 
 
-def _cost_at(moment: float, time: Array, cost: Array) -> float:
+def _cost_at(moment: float, time: Floats, cost: Floats) -> float:
     known = np.isfinite(cost)
     return float(np.interp(moment, time[known], cost[known]) if np.isfinite(moment) else moment)
 
 
 def _censored_quantile(
-    times: Array, ends: Array, unknown: Array, quantile: float, outside: float
+    times: Floats, ends: Floats, unknown: Floats, quantile: float, outside: float
 ) -> tuple[float, float, float, float]:
     present = ~np.isnan(times)
     if not present.any():

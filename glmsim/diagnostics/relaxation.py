@@ -8,7 +8,8 @@ import xarray as xr
 from scipy import fft, special
 
 from .. import checks
-from .intervals import Array, count_runs, each_cell, mean_interval, tail
+from ..arrays import Floats
+from .intervals import count_runs, each_cell, mean_interval, tail
 from .runs import (
     NotRecordedError,
     fitted,
@@ -149,7 +150,7 @@ def _while_moving(runs: xr.Dataset, variable: str) -> xr.DataArray:
     return values.where(~fitted(has_status(runs, "recovered"), values))
 
 
-def _crossings(mean: Array, low: Array, high: Array, lag: Array) -> tuple[float, ...]:
+def _crossings(mean: Floats, low: Floats, high: Floats, lag: Floats) -> tuple[float, ...]:
     """Where the mean and the two edges of its band first fall to zero, and the longest lag."""
     known = np.isfinite(mean)
     if known.sum() < 2:
@@ -162,7 +163,7 @@ def _crossings(mean: Array, low: Array, high: Array, lag: Array) -> tuple[float,
     return value, np.minimum(earliest, lag[-1]), latest, lag[-1]
 
 
-def _first_zero(curve: Array, lag: Array) -> tuple[float, float]:
+def _first_zero(curve: Floats, lag: Floats) -> tuple[float, float]:
     """The earliest and the latest lag at which a decay through these records can reach zero.
 
     A decay is convex. Between two records it lies below their chord, and above the continuation
@@ -185,7 +186,7 @@ def _first_zero(curve: Array, lag: Array) -> tuple[float, float]:
     return min(lag[before] + curve[before] / slope, latest), latest
 
 
-def _integrated_time(chains: Array, time: Array) -> tuple[float, float, float]:
+def _integrated_time(chains: Floats, time: Floats) -> tuple[float, float, float]:
     """τ of one instance's chains, its relative error (Madras and Sokal), and the record spacing."""
     chains = chains[np.isfinite(chains).any(axis=1)]
     if chains.size == 0:
@@ -210,7 +211,7 @@ def _integrated_time(chains: Array, time: Array) -> tuple[float, float, float]:
     return tau * spacing, np.sqrt(2 * share), spacing
 
 
-def _evenly_spaced(chains: Array, time: Array) -> tuple[Array, float]:
+def _evenly_spaced(chains: Floats, time: Floats) -> tuple[Floats, float]:
     """The records without the last sweep if it is off the beat, and their spacing."""
     steps = np.diff(time)
     if not np.allclose(steps[:-1], steps[0]):

@@ -4,7 +4,8 @@ import numpy as np
 import xarray as xr
 
 from .. import checks
-from .intervals import Array, mean_interval
+from ..arrays import Floats
+from .intervals import mean_interval
 from .runs import NotRecordedError, pair_overlaps, per_algorithm, value_range
 from .status import planned
 
@@ -37,7 +38,7 @@ def replica_overlaps(
     edges = _edges(overlaps.values, bins)
     width = edges[1] - edges[0]
 
-    def density(values: Array) -> Array:
+    def density(values: Floats) -> Floats:
         counts = np.histogram(values[np.isfinite(values)], edges)[0]
         return np.asarray(counts / (counts.sum() * width or np.nan))
 
@@ -62,7 +63,7 @@ def mean_replica_overlap(
     return mean_interval(overlaps, confidence, planned(runs), value_range(runs, "chain_overlap"))
 
 
-def _edges(overlaps: Array, bins: int) -> Array:
+def _edges(overlaps: Floats, bins: int) -> Floats:
     """Equal bins that each hold a whole number of the values that an overlap can take.
 
     Overlaps of binary weights are 2/N apart, and other bins would draw a comb that is not there.

@@ -8,13 +8,14 @@ from collections.abc import Callable
 import numpy as np
 from scipy import optimize, special
 
-from .intervals import Array, clopper_pearson
+from ..arrays import Floats
+from .intervals import clopper_pearson
 
 # The logistic curve is given up if data drawn from it would fit worse less often than this.
 _MISFIT = 0.02
 
 
-def half_way(share: Array, trials: Array, alpha: Array, outside: float) -> tuple[float, ...]:
+def half_way(share: Floats, trials: Floats, alpha: Floats, outside: float) -> tuple[float, ...]:
     """The threshold of one success curve, its interval and the width."""
     share, trials, alpha = share[trials > 0], trials[trials > 0], alpha[trials > 0]
     if alpha.size < 2:
@@ -30,14 +31,14 @@ def half_way(share: Array, trials: Array, alpha: Array, outside: float) -> tuple
     return float(np.clip(_crossing(share, trials, alpha), below, above)), below, above, np.nan
 
 
-def _falls(share: Array, trials: Array, alpha: Array, outside: float) -> bool:
+def _falls(share: Floats, trials: Floats, alpha: Floats, outside: float) -> bool:
     """Whether success falls with α by more than chance allows (Cochran and Armitage's test)."""
     offset, mean = alpha - np.average(alpha, weights=trials), np.average(share, weights=trials)
     deviation = np.sqrt(max(mean * (1 - mean), 0) * trials @ offset**2)
     return bool(deviation > 0 and trials @ (offset * share) < special.ndtri(outside) * deviation)
 
 
-def _crossing(share: Array, trials: Array, alpha: Array) -> float:
+def _crossing(share: Floats, trials: Floats, alpha: Floats) -> float:
     """Where the rising curve that is nearest to the shares passes one half."""
     first = int(np.argmin(np.append(0, np.cumsum(trials * (share - 0.5)))))
     if first in (0, alpha.size):
@@ -45,7 +46,7 @@ def _crossing(share: Array, trials: Array, alpha: Array) -> float:
     return float(np.interp(0.5, share[first - 1 : first + 1], alpha[first - 1 : first + 1]))
 
 
-def _fit(share: Array, trials: Array, alpha: Array, drop: float) -> tuple[float, ...]:
+def _fit(share: Floats, trials: Floats, alpha: Floats, drop: float) -> tuple[float, ...]:
     """The logistic midpoint, its interval, the width, and whether the curve describes the data.
 
     The log-likelihood falls by `drop` at the ends of the interval.
@@ -54,7 +55,7 @@ def _fit(share: Array, trials: Array, alpha: Array, drop: float) -> tuple[float,
     # The search for the best width is a plain scan, from a step to an almost flat curve.
     widths = span * np.geomspace(1e-5, 1e2, 800)
 
-    def log_likelihoods(midpoint: float) -> Array:
+    def log_likelihoods(midpoint: float) -> Floats:
         odds = (alpha - midpoint) / widths[:, None]
         return np.asarray((special.log_expit(odds) - (1 - share) * odds) @ trials)
 
@@ -91,7 +92,7 @@ def _fit(share: Array, trials: Array, alpha: Array, drop: float) -> tuple[float,
     return best, low, high, width, fits
 
 
-def _other_shapes(odds: Array, share: Array) -> Array:
+def _other_shapes(odds: Floats, share: Floats) -> Floats:
     """The log-likelihood of a trial under curves that a few trials cannot tell from the logistic.
 
     Each is ½ at odds 0. Some have a floor or a ceiling, and the others are skewed.
@@ -106,7 +107,7 @@ def _other_shapes(odds: Array, share: Array) -> Array:
     return np.asarray(share * np.log(chance) + (1 - share) * np.log1p(-chance))
 
 
-def _describes(curve: Array, share: Array, trials: Array) -> bool:
+def _describes(curve: Floats, share: Floats, trials: Floats) -> bool:
     """Whether the shares scatter about a curve of two parameters as chance would have them."""
     deviance = (
         2 * trials @ (special.rel_entr(share, curve) + special.rel_entr(1 - share, 1 - curve))
@@ -116,7 +117,7 @@ def _describes(curve: Array, share: Array, trials: Array) -> bool:
     return bool(special.chdtrc(max(freedom, 1), max(deviance, 0)) > _MISFIT)
 
 
-def _maximum(function: Callable[[float], float], grid: Array) -> float:
+def _maximum(function: Callable[[float], float], grid: Floats) -> float:
     """Where a function with one peak is largest, searching round the best inner grid point."""
     peak = 1 + int(np.argmax([function(point) for point in grid[1:-1]]))
     bounds = grid[peak - 1], grid[peak + 1]

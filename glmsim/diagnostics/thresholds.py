@@ -7,7 +7,8 @@ import xarray as xr
 from scipy import special
 
 from .. import checks
-from .intervals import Array, each_cell, effective_trials, tail
+from ..arrays import Floats
+from .intervals import each_cell, effective_trials, tail
 from .recovery import Budget, outcomes
 from .runs import NotRecordedError, per_algorithm
 from .success_curve import half_way
@@ -112,7 +113,7 @@ def extrapolate(
 
 
 def _limit(
-    values: Array, margins: Array, x: Array, independent: Array, z: float
+    values: Floats, margins: Floats, x: Floats, independent: Floats, z: float
 ) -> tuple[float, ...]:
     """A weighted straight line, and the interval of its intercept."""
     if not np.isfinite(margins).all():

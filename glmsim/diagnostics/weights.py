@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 from scipy import special
 
-from .intervals import Array
+from ..arrays import Floats
 from .runs import Results, by_algorithm
 
 #: Each chain must hold ten independent samples.
@@ -78,7 +78,7 @@ def _compare(sites: xr.Dataset, runs: xr.Dataset) -> xr.Dataset:
     return xr.Dataset({name: (dims, x) for name, x in zip(_NAMES, numbers, strict=True)}, coords)
 
 
-def _worst_weight(means: Array, samples: Array | None) -> tuple[float, float]:
+def _worst_weight(means: Floats, samples: Floats | None) -> tuple[float, float]:
     """``worst_memory`` and ``worst_chance`` of one instance. Weights ±1 need no samples."""
     chains, n = means.shape
     between = means.var(axis=0, ddof=1)
@@ -102,7 +102,7 @@ def _worst_weight(means: Array, samples: Array | None) -> tuple[float, float]:
     return 1 - 1 / (1 + ratio), n * chance
 
 
-def _largest_ratio(above: Array, below: Array) -> float:
+def _largest_ratio(above: Floats, below: Floats) -> float:
     """The largest of some ratios of variances. A weight that no chain ever moved has none."""
     with np.errstate(divide="ignore"):
         return float((above[above > 0] / np.maximum(below[above > 0], 0)).max(initial=0))

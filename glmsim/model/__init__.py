@@ -1,7 +1,1 @@
-"""What the problem is: priors, channels, losses, models and their instances."""
-
-from . import channels, priors
-from .instance import Instance
-from .model import Model
-
-__all__ = ["Instance", "Model", "channels", "priors"]
+"""What models are made of, in any family: priors, channels and losses, as compiled formulas."""

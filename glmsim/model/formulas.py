@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from .. import checks
+from ..arrays import Array, Floats
 from ..compiled.jit import Formula, formula, kernel, specialised
 from ..compiled.vectors import private
 from ..description import Description
@@ -37,7 +38,7 @@ class Formulas(Description):
             raise TypeError(f"{type(self).__name__} has no {method} method, which this needs")
         return formula(function)  # type: ignore[no-any-return]
 
-    def evaluate(self, method: str, *arguments: ArrayLike) -> NDArray[np.float64]:
+    def evaluate(self, method: str, *arguments: ArrayLike) -> Floats:
         """Apply `method` to arrays, broadcast together. `tilted` stacks its three results."""
         outputs = 3 if method == "tilted" else 1
         return evaluate(self.compiled(method), self.parameters, arguments, outputs)
@@ -45,7 +46,7 @@ class Formulas(Description):
 
 def evaluate(
     function: Formula, parameters: Any, arguments: tuple[ArrayLike, ...], outputs: int = 1
-) -> NDArray[np.float64]:
+) -> Floats:
     """Apply ``function(parameters, *arguments)``, of one to three arguments, element by element."""
     shape = np.broadcast(*arguments).shape
     table = np.empty((len(arguments), *shape))
@@ -61,7 +62,7 @@ def evaluate(
 def _elementwise(function: Formula, inputs: int, outputs: int) -> Callable[..., None]:
     # Numba prunes the branches on `inputs` and `outputs` before it types them.
     @kernel
-    def elementwise(record: Any, table: NDArray[Any], results: NDArray[Any]) -> None:
+    def elementwise(record: Any, table: Array, results: Array) -> None:
         parameters = private(record)
         for k in range(table.shape[1]):
             if inputs == 1:

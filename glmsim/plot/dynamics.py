@@ -11,7 +11,7 @@ from .. import diagnostics
 from ..diagnostics.equilibrium import judge
 from ..diagnostics.runs import Results
 from ..diagnostics.weights import MOST_MEMORY, with_spread
-from ..model import Model
+from ..glm.model import Model
 from . import predictions, style
 from .estimates import draw_estimates
 from .selection import Names

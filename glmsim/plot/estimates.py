@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.transforms import ScaledTranslation
 from numpy.typing import NDArray
 
+from ..arrays import Array
 from ..diagnostics.runs import NotRecordedError, Results
 from . import style
 from .selection import Curve, Measure, Names, select
@@ -87,7 +88,7 @@ def _draw_points(ax: Axes, curve: Curve, against: str, place: float) -> None:
         _draw_marks(ax, x, data, curve.look.colour, shift=place * _ARROW_SPREAD)
 
 
-def _draw_intervals(ax: Axes, x: NDArray[Any], data: xr.Dataset, colour: str) -> None:
+def _draw_intervals(ax: Axes, x: Array, data: xr.Dataset, colour: str) -> None:
     """Bars, with caps that keep overlapping ones apart. An open end has no cap."""
     # The bar of an infinite value starts from its finite end, unless that is 0 and says nothing.
     bound = data["low"].where(data["value"] > 0, data["high"])
@@ -118,7 +119,7 @@ def _without_value(data: xr.Dataset) -> dict[str, NDArray[np.bool_]]:
     return dict(zip(_NO_VALUE, kinds, strict=True))
 
 
-def _draw_marks(ax: Axes, x: NDArray[Any], data: xr.Dataset, colour: str, shift: float) -> None:
+def _draw_marks(ax: Axes, x: Array, data: xr.Dataset, colour: str, shift: float) -> None:
     """Estimates that are no number: a mark at their bound, or else at the edge of the axes."""
     value, budget = data["value"].values, data.data_vars.get("budget")
     too_short, unresolved = _without_value(data).values()

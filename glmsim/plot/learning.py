@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from .. import diagnostics, theory
 from ..diagnostics.runs import Results
-from ..model import Model
+from ..glm.model import Model
 from . import predictions, style
 from .estimates import draw_estimates
 from .scope import start_of

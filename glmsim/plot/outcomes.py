@@ -12,7 +12,7 @@ from .. import diagnostics
 from ..diagnostics.recovery import Budget
 from ..diagnostics.runs import Results
 from ..diagnostics.status import finished, planted
-from ..model import Model
+from ..glm.model import Model
 from . import predictions, style
 from .estimates import draw_estimates
 from .selection import Measure, Names, select

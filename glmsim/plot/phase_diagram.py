@@ -7,10 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
 from matplotlib.transforms import ScaledTranslation
-from numpy.typing import NDArray
 
 from .. import checks
-from ..model import Model
+from ..arrays import Floats
+from ..glm.model import Model
 from ..theory import thermal
 from . import style
 
@@ -141,7 +141,7 @@ def _threshold(ax: Axes, name: str, alpha: float, colour: str, side: int) -> Non
 def _shade(ax: Axes, line: thermal.Line, spinodal: thermal.Line, **look: Any) -> None:
     """Fill the region between a line and the spinodal."""
 
-    def points(line: thermal.Line) -> NDArray[np.float64]:
+    def points(line: thermal.Line) -> Floats:
         return np.column_stack([line.alpha, line.temperature])
 
     back = points(spinodal)[spinodal.temperature <= line.temperature[-1]][::-1]

@@ -11,10 +11,10 @@ from matplotlib.patheffects import withStroke
 
 from .. import theory
 from ..diagnostics.status import setting
-from ..model import Model
-from ..theory.stationary import FixedPoint
+from ..glm.model import Model
+from ..glm.theory.stationary import FixedPoint
+from ..glm.theory.thermal.scope import LARGEST
 from ..theory.thermal import annealing_threshold, covers, spinodal_alpha
-from ..theory.thermal.scope import LARGEST
 from . import style
 from .scope import follows_state_evolution, model_of, start_of
 from .selection import Curve, settings, temperatures

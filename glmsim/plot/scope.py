@@ -7,8 +7,7 @@ import xarray as xr
 
 from ..campaign import stored_model
 from ..diagnostics.status import finished, planted, setting
-from ..model import Model
-from ..model.model import MATRICES
+from ..glm.model import MATRICES, Model
 
 # A larger matrix than this is not drawn again only to see where it came from.
 _MOST_ENTRIES = 2e8

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from ..diagnostics import NotRecordedError
 from ..diagnostics.runs import Results, by_algorithm
 from ..diagnostics.status import finished
-from ..model import Model
+from ..glm.model import Model
 from . import dynamics, learning, outcomes, style, trajectories
 from .selection import grid
 

@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 from .. import diagnostics
 from ..diagnostics.runs import NotRecordedError, Results, recorded
 from ..diagnostics.status import REPEATS
-from ..model import Model
+from ..glm.model import Model
 from . import predictions, style
 from .selection import Curve, Names, select
 

@@ -1,8 +1,9 @@
-"""Markov chain Monte Carlo: the samplers, and the compiled sweeps beneath them."""
+"""Markov chain Monte Carlo: a module for each sampler. Each problem supplies its own moves."""
 
 from .annealing import Annealing
-from .fixed import Gibbs, Metropolis
+from .gibbs import Gibbs
 from .importance import FreeEntropyEstimate, annealed_free_entropy
+from .metropolis import Metropolis
 from .replicas import ReplicatedAnnealing
 from .sampler import Sampler
 from .tempering import ParallelTempering

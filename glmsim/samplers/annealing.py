@@ -1,4 +1,8 @@
-"""Chains under a falling temperature."""
+"""Simulated annealing (Kirkpatrick, Gelatt and Vecchi, 1983).
+
+Each sweep uses the Metropolis or the Gibbs rule at its own temperature. With the share s of the run
+done, that is T₀^(1 − s) T₁^s on a geometric schedule, and (1 − s) T₀ + s T₁ on a linear one.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,19 +11,10 @@ from typing import Any
 import numpy as np
 
 from .. import checks
-from ..model import Instance, Model
-from ..model.channels import SignChannel
-from .chain import Floats, Integers
+from ..arrays import Floats, Integers
+from ..protocols import Dynamics, Family, Measure
 from .sampler import Sampler
-from .scales import size_of_z, spread_of_loss
 from .temperatures import checked_temperature, checked_temperatures
-
-# First and last temperatures where z is of size 1. The perceptron's bracket the narrow range in
-# which it finds its teacher. Continuous weights do not freeze, and go on to almost no noise.
-_PERCEPTRON_RANGES = {"step": (2.0, 0.4), "hinge": (0.15, 0.075), "squared_hinge": (0.05, 0.008)}
-_DISCRETE_RANGES = {"step": (2.0, 0.4), "hinge": (1.0, 0.075), "squared_hinge": (0.5, 0.008)}
-_CONTINUOUS_RANGES = {"step": (1.0, 0.1), "hinge": (1.0, 0.003), "squared_hinge": (0.5, 1e-5)}
-_POWER_OF_Z = {"step": 0, "hinge": 1, "squared_hinge": 2}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,8 +30,8 @@ class Annealing(Sampler):
         temperatures, each held for an equal share of the run, or a function that gives the
         temperature for the share of the run that is done, from 0 to 1.
     initial_temperature, final_temperature
-        The defaults suit the model, the loss and the scale of F. The likelihood ends at 1, the
-        Bayes posterior.
+        The defaults suit the model, the loss and the scale of the data. The likelihood ends at 1,
+        the Bayes posterior.
     rule
         ``"metropolis"`` or ``"gibbs"``.
 
@@ -76,32 +71,18 @@ class Annealing(Sampler):
     def _steady(self) -> bool:
         return False
 
-    @property
-    def _gibbs(self) -> bool:
-        return self.rule == "gibbs"
+    def _dynamics(self, model: Family) -> Dynamics:
+        return super()._dynamics(model)._replace(gibbs=self.rule == "gibbs")
 
-    def _unit_ranges(self, model: Model) -> dict[str, tuple[float, float]]:
-        if not model.prior.discrete:
-            return _CONTINUOUS_RANGES
-        return _PERCEPTRON_RANGES if isinstance(model.channel, SignChannel) else _DISCRETE_RANGES
-
-    def _default_range(self, instance: Instance, loss: str) -> tuple[float, float]:
-        if loss == "likelihood":
-            return max(3.0, 4 * spread_of_loss(instance, loss)), 1.0
-        first, last = self._unit_ranges(instance.model)[loss]
-        unit = size_of_z(instance) ** _POWER_OF_Z[loss]
-        return unit * first, unit * last
-
-    def _range(self, instance: Instance, loss: str) -> tuple[float, float]:
+    def _range(self, usual_first: float, usual_last: float) -> tuple[float, float]:
         """Return the first and last temperatures. A default never turns cooling into heating."""
         first, last = self.initial_temperature, self.final_temperature
-        usual_first, usual_last = self._default_range(instance, loss)
         if first is None:
             first = max(usual_first, last or 0.0)
         return first, min(usual_last, first) if last is None else last
 
-    def _schedule(self, instance: Instance, loss: str) -> Callable[[Integers], Floats]:
-        schedule, (first, last) = self.schedule, self._range(instance, loss)
+    def _schedule(self, measure: Measure, dynamics: Dynamics) -> Callable[[Integers], Floats]:
+        schedule, (first, last) = self.schedule, self._range(*measure.cooling(dynamics))
         stages = np.array(schedule if isinstance(schedule, tuple) else ())
 
         def temperatures(sweeps: Integers) -> Floats:

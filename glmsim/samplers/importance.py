@@ -1,4 +1,8 @@
-"""The free entropy of one instance, by annealed importance sampling (Neal, 2001)."""
+"""The free entropy of one instance, by annealed importance sampling (Neal, 2001).
+
+A chain starts from the prior, at β₀ = 0, and makes one sweep at each of β₁ < … < β_K = 1/T. If E_k
+is its energy after sweep k, its weight w = exp(−Σ_k (β_{k+1} − β_k) E_k) has the mean Z.
+"""
 
 import math
 from dataclasses import dataclass
@@ -6,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import checks
-from ..model import Instance, losses
+from ..arrays import Floats
+from ..model.losses import Loss
+from ..protocols import Problem
 from ..trajectory import check_instance
 from .annealing import Annealing
-from .fixed import Metropolis
-from .scales import spread_of_loss
 
 
 @dataclass(frozen=True)
@@ -35,11 +39,11 @@ class FreeEntropyEstimate:
 
 
 def annealed_free_entropy(
-    instance: Instance,
+    instance: Problem,
     sweeps: int = 1000,
     *,
     temperature: float | None = None,
-    loss: str | None = None,
+    loss: str | Loss | None = None,
     chains: int = 32,
     seed: checks.Seed = None,
 ) -> FreeEntropyEstimate:
@@ -50,19 +54,15 @@ def annealed_free_entropy(
     states which annealing reaches. `temperature` and `loss` are as for `Metropolis`.
     """
     check_instance(instance)
-    loss = losses.resolve(loss, instance.model.channel)
-    if temperature is None and loss != "likelihood":
+    sweeps, chains = checks.count("sweeps", sweeps), checks.count("chains", chains, at_least=2)
+    if temperature is None and (temperature := instance.model.bayes_temperature(loss)) is None:
         raise ValueError(f"annealed_free_entropy needs a temperature with loss={loss!r}")
-    if temperature is not None:
-        checks.number("temperature", temperature, above=0)
-    final = Metropolis(
-        sweeps, temperature, loss=loss, chains=checks.count("chains", chains, at_least=2)
-    )
-    checks.fits_in_memory("This annealing run", 100 * final.sweeps * final.chains)
-    beta = _inverse_temperatures(final, spread_of_loss(instance, loss))
+    final = 1 / checks.number("temperature", temperature, above=0)
+    checks.fits_in_memory("This annealing run", 100 * sweeps * chains)
+    beta = _inverse_temperatures(final, sweeps, instance.measure(loss).energy_scale)
     # Tuning would make each move depend on the chain's past, and the weights biased.
     runs = Annealing(
-        final.sweeps,
+        sweeps,
         schedule=(1 / beta[1:]).tolist(),
         loss=loss,
         chains=chains,
@@ -74,20 +74,19 @@ def annealed_free_entropy(
     highest = log_weights.max()
     weights = np.exp(log_weights - highest)
     log_z = float(highest + np.log(weights.mean()))
-    sampling = weights.std(ddof=1) / weights.mean() / math.sqrt(final.chains)
+    sampling = weights.std(ddof=1) / weights.mean() / math.sqrt(chains)
     # Log weights are close to normal, which gives a second estimate. It exceeds the first when
     # the runs that should dominate are too rare to have been seen, and so measures that bias.
     # Runs that stuck far below the rest say nothing of those above, and are left out of it.
     middle = np.median(log_weights[np.isfinite(log_weights)])
     bulk = log_weights[log_weights >= middle - 3 * (highest - middle)]
-    unseen = bulk.mean() + bulk.var(ddof=1) / 2 + math.log(bulk.size / final.chains) - log_z
+    unseen = bulk.mean() + bulk.var(ddof=1) / 2 + math.log(bulk.size / chains) - log_z
     error = math.hypot(sampling, unseen)
     effective = float(weights.sum() ** 2 / np.square(weights).sum())
     return FreeEntropyEstimate(log_z, error, log_z / instance.n, error / instance.n, effective)
 
 
-def _inverse_temperatures(final: Metropolis, spread: float) -> np.ndarray:
+def _inverse_temperatures(beta: float, sweeps: int, spread: float) -> Floats:
     """Step evenly in β while it is small against the loss of a random guess, then geometrically."""
-    beta = 1 / (final.temperature or 1.0)
     span = math.log1p(beta * spread)
-    return beta * np.expm1(np.linspace(0, span, final.sweeps + 1)) / math.expm1(span)
+    return beta * np.expm1(np.linspace(0, span, sweeps + 1)) / math.expm1(span)

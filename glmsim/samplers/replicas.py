@@ -1,4 +1,11 @@
-"""Annealing of coupled replicas."""
+"""Annealing of coupled replicas (Catania, Decelle and Seoane, arXiv:2308.03743).
+
+R copies of the weights have the joint measure
+
+    Π_a prior(xᵃ) exp(−E(xᵃ)/T) · exp(γ/(R − 1) Σ_{a<b} xᵃ·xᵇ).
+
+They are swept in turn, each in the field γ/(R − 1) Σ_{b≠a} xᵇ that `machinery.driver` sets.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,21 +13,16 @@ from typing import Any
 import numpy as np
 
 from .. import checks
-from ..model import Model
-from ..model.channels import SignChannel
+from ..arrays import Floats
+from ..protocols import Dynamics, Family
 from .annealing import Annealing
-from .chain import Floats
-
-_RANGES = {"step": (3.0, 0.4), "hinge": (0.18, 0.11), "squared_hinge": (0.07, 0.01)}
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReplicatedAnnealing(Annealing):
     """Annealing of R copies of binary weights that attract each other.
 
-    The measure is the product of the copies' own, times exp(γ/(R − 1) Σ_{a<b} xᵃ·xᵇ). The answer
-    at each time is the copy of least energy. Catania, Decelle and Seoane (arXiv:2308.03743) study
-    such replicas on the binary perceptron.
+    The answer at each time is the copy of least energy.
 
     Parameters
     ----------
@@ -29,7 +31,7 @@ class ReplicatedAnnealing(Annealing):
     replicas
         R.
     coupling
-        γ.
+        γ, in the factor exp(γ/(R − 1) Σ_{a<b} xᵃ·xᵇ).
     order
         Sequential by default, which gets about twice as far in a sweep.
 
@@ -46,16 +48,8 @@ class ReplicatedAnnealing(Annealing):
             "coupling": checks.number("coupling", self.coupling, at_least=0),
         }
 
-    def check(self, model: Model) -> None:
-        if not model.prior.binary:
-            raise ValueError(
-                f"ReplicatedAnnealing couples weights of ±1, not {model.prior!r}; "
-                "use Annealing or ParallelTempering"
-            )
-        super().check(model)
-
-    def _unit_ranges(self, model: Model) -> dict[str, tuple[float, float]]:
-        return _RANGES if isinstance(model.channel, SignChannel) else super()._unit_ranges(model)
+    def _dynamics(self, model: Family) -> Dynamics:
+        return super()._dynamics(model)._replace(coupled=True)
 
     @property
     def _ladder(self) -> Floats:

@@ -3,9 +3,10 @@
 import math
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from .. import checks
+from ..arrays import Floats
 
 # With these, a move that leaves the energy alone still heeds the prior and the rule at T = 0, and
 # an infinite energy is still forbidden at T = ∞.
@@ -26,6 +27,6 @@ def checked_temperatures(name: str, values: object) -> tuple[float, ...]:
     return tuple(given.tolist())
 
 
-def for_kernels(temperatures: ArrayLike) -> NDArray[np.float64]:
+def for_kernels(temperatures: ArrayLike) -> Floats:
     """Return `temperatures` with stand-ins for 0 and infinity."""
     return np.clip(np.asarray(temperatures, np.float64), _COLDEST, _HOTTEST)

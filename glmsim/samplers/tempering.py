@@ -1,4 +1,10 @@
-"""Parallel tempering."""
+"""Parallel tempering, or replica exchange (Hukushima and Nemoto, 1996).
+
+Each rung of a ladder of temperatures makes a Metropolis sweep. Then, in `machinery.driver`,
+neighbours a and b swap their weights with probability
+
+    min(1, exp[(1/T_a − 1/T_b)(E_a − E_b)]).
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,10 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from ..model import Instance
-from ..trajectory import State
-from .chain import Floats
-from .engine import clocks
+from ..arrays import Floats
+from ..protocols import Dynamics, Measure
+from .machinery.state import RunState
 from .sampler import Sampler
 from .temperatures import checked_temperatures
 
@@ -42,7 +47,7 @@ class ParallelTempering(Sampler):
             )
         return super()._checked() | {"temperatures": tuple(ladder.tolist())}
 
-    def _schedule(self, instance: Instance, loss: str) -> float:
+    def _schedule(self, measure: Measure, dynamics: Dynamics) -> float:
         return 1.0
 
     @property
@@ -56,12 +61,11 @@ class ParallelTempering(Sampler):
     def _interaction(self) -> tuple[float, bool]:
         return 0.0, True
 
-    def _extras(self, state: State) -> tuple[dict[str, Any], dict[str, Any]]:
-        pairs = np.arange(len(self.temperatures) - 1)
-        offers = (clocks(state)["time"][:, None] + 1 - pairs % 2) // 2
-        variables = {
-            "swap_rate": (("chain", "rung_pair"), state["swaps"][:, :-1] / np.maximum(offers, 1)),
-            "round_trips": ("chain", (np.maximum(state["legs"] - 1, 0) // 2).sum(1)),
+    def _extras(self, state: RunState) -> dict[str, Any]:
+        pairs, chains = np.arange(len(self.temperatures) - 1), state.chains
+        offers = (state.clocks["time"][:, None] + 1 - pairs % 2) // 2
+        return {
+            "swap_rate": (("chain", "rung_pair"), chains.swaps[:, :-1] / np.maximum(offers, 1)),
+            "round_trips": ("chain", (np.maximum(chains.legs - 1, 0) // 2).sum(1)),
             "rung_temperature": ("rung", self._ladder),
         }
-        return variables, {}

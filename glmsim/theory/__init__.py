@@ -1,11 +1,12 @@
 """What a model does at large N, from the replica method and state evolution."""
 
-from .capacity import storage_capacity
-from .evolution import state_evolution
-from .profiles import free_entropy, generalisation_errors
-from .stationary import FixedPoint, fixed_point, fixed_points
+from ..glm.theory.capacity import storage_capacity
+from ..glm.theory.evolution import state_evolution
+from ..glm.theory.profiles import free_entropy, generalisation_errors
+from ..glm.theory.stationary import FixedPoint, fixed_point, fixed_points
+from ..glm.theory.transitions import Thresholds, thresholds
+from . import thermal
 from .thermal import PhaseDiagram, ThermalState, glass_temperature, phase_diagram, thermal_state
-from .transitions import Thresholds, thresholds
 
 __all__ = [
     "FixedPoint",
@@ -20,6 +21,7 @@ __all__ = [
     "phase_diagram",
     "state_evolution",
     "storage_capacity",
+    "thermal",
     "thermal_state",
     "thresholds",
 ]

@@ -72,7 +72,7 @@ def plain_mean_field(instance, F, squares):
     a, (t, weights), channel = np.full(instance.n, 0.1), HERMITE, instance.model.channel
     std = np.sqrt(squares @ (1 - a * a))
     z = (F @ a)[:, None] + std[:, None] * t
-    loss = losses.values(losses.resolve(None, channel), channel, instance.y[:, None], z)
+    loss = losses.resolve(None, channel)(instance.y[:, None], z)
     slope, curvature = loss @ (weights * t) / std, loss @ (weights * (t * t - 1)) / std**2
     return np.tanh(a * (curvature @ squares) - slope @ F)
 

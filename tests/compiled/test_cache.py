@@ -30,7 +30,7 @@ for case in sys.argv[1:]:
 
 PRINT_THE_HINGE = """
 from glmsim.model import losses
-print(losses.values("hinge", gs.channels.Sign(), 1.0, -3.0))
+print(losses.resolve("hinge", gs.channels.Sign())(1.0, -3.0))
 """
 
 
@@ -81,6 +81,25 @@ def test_an_edited_formula_is_compiled_again(installed):
     assert float(output(start(PRINT_THE_HINGE, cwd=installed))) == 6
 
 
+RUN_A_NEW_FAMILY = """
+from {} import RING
+print(gs.Metropolis(50, 1.0).run(RING, seed=0).acceptance.values.sum())
+"""
+
+
+@pytest.mark.parametrize("module", ["ring", "glmsim.ring.ring"])
+def test_an_edited_sweep_of_a_new_family_is_compiled_again(module, installed):
+    source = (Path(__file__).parents[1] / "test_own_family.py").read_text("utf-8")
+    path = installed / f"{module.replace('.', '/')}.py"
+    path.parent.mkdir(exist_ok=True)
+    found = []
+    for change in ("2 * x[i] * fields[i]", "1e9"):
+        path.write_text(source.replace("2 * x[i] * fields[i]", change), "utf-8")
+        found.append(float(output(start(RUN_A_NEW_FAMILY.format(module), cwd=installed))))
+    assert found[0] > found[1] == 0
+    assert bool(list(installed.rglob("*drive*.nbc"))) == module.startswith("glmsim")
+
+
 @pytest.mark.parametrize(
     "damage", [lambda code: b"", lambda code: code[:500] + bytes(2000) + code[2500:]]
 )
@@ -106,7 +125,7 @@ def test_an_install_that_cannot_be_written_to(installed, home_is_writable):
 COMPILE_FOR_ARM = """
 import re
 from llvmlite import binding
-from glmsim.samplers.driver import driver
+from glmsim.samplers.machinery.driver import driver
 
 binding.initialize_all_targets()
 binding.initialize_all_asmprinters()

@@ -4,7 +4,7 @@ from scipy import stats
 
 from glmsim.compiled import random
 from glmsim.compiled.jit import kernel
-from glmsim.samplers.pieces import Pieces, draw_from_pieces, normal_above
+from glmsim.glm.moves.piecewise_gaussian import Pieces, draw_from_pieces, normal_above
 
 
 def draw(function, size, *arguments):

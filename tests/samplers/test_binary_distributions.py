@@ -10,12 +10,12 @@ from truth import (
     energies,
     histogram,
     log_weights,
+    tables_made,
     total_variation,
 )
 
 import glmsim as gs
-from glmsim.samplers import skipping
-from glmsim.samplers.engine import clocks
+from glmsim.glm.moves import skipping
 
 TEMPERATURES = {"step": 1.2, "hinge": 0.7, "squared_hinge": 0.4, "likelihood": 1.0}
 LONG = {"sweeps": 60_000, "record": 1, "snapshots": True}
@@ -145,7 +145,7 @@ def test_skipped_rejections_follow_the_transition_matrix(loss, matrix, rule, sch
         record=4, snapshots=True, samples=0,
     )  # fmt: skip
     state = sampler.advance(instance, sampler.begin(instance, seed=0), np.inf)
-    assert (clocks(state)["tables"] > 0).mean() > 0.9, "most chains must have skipped"
+    assert (tables_made(state) > 0).mean() > 0.9, "most chains must have skipped"
     run, law = sampler.finish(instance, state), histogram(instance.teacher)
     for time, T in enumerate(schedule, 1):
         law = law @ sweep_matrix(instance, loss, T, rule)

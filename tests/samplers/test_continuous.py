@@ -124,7 +124,7 @@ def test_steps_are_frozen_after_the_burn_in():
 
     def widths(sweeps):
         sampler = gs.Metropolis(sweeps, burn_in=30)
-        return sampler.advance(instance, sampler.begin(instance, seed=0), np.inf)["widths"]
+        return sampler.advance(instance, sampler.begin(instance, seed=0), np.inf)["moves_widths"]
 
     np.testing.assert_array_equal(widths(31), widths(300))
     assert np.unique(widths(31)).size == 8

@@ -4,13 +4,14 @@ import dataclasses
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from truth import PERCEPTRON
 
 import glmsim as gs
 from glmsim.compiled.threads import limit_threads
-from glmsim.samplers import engine
+from glmsim.samplers.machinery import engine
 
 INSTANCE = PERCEPTRON.sample(60, 2.0, seed=0)
 SPARSE = gs.Model(gs.priors.GaussBernoulli(0.4), gs.channels.Linear(0.3))
@@ -90,6 +91,7 @@ def test_records_agree_with_snapshots():
     x = run.snapshots.values.astype(float)
     overlap = x @ INSTANCE.teacher / 60
     np.testing.assert_allclose(run.overlap, overlap)
+    np.testing.assert_allclose(run.mse, np.square(x - INSTANCE.teacher).mean(-1))
     np.testing.assert_array_equal(run.recovery_time, (overlap >= 0.95).argmax(1))
     np.testing.assert_allclose(run.acceptance[:, 1:], (np.diff(x, axis=1) != 0).mean(-1))
     np.testing.assert_allclose(run.chain_overlap, np.einsum("ati,bti->abt", x, x) / 60)
@@ -175,6 +177,11 @@ def test_schedules(settings, expected):
         (lambda: gs.Gibbs(10, 1, loss="l2"), "loss must be one of"),
         (lambda: gs.Gibbs(10, 1, loss="likelihood").run(INSTANCE), "is not defined for Sign"),
         (lambda: gs.Gibbs(10, 1, waiting_times=[11]), "waiting_times must be at most 10"),
+        (lambda: gs.Gibbs(10, 1, loss=gs.losses.Hinge), "loss must be a name, or a Loss"),
+        (lambda: gs.Gibbs(10, loss=gs.losses.Hinge(1), temperature=1).check(SPARSE), "a margin"),
+        (lambda: gs.Gibbs(10, 1, observe=len), "observe must be like"),
+        (lambda: gs.Gibbs(10, 1, observe={"energy": len}), "cannot record 'energy'"),
+        (lambda: gs.Gibbs(10, 1, observe={"a": lambda x, i: x}).run(INSTANCE), "one real number"),
         (lambda: gs.Gibbs(10, 1, burn_in=10), "burn_in must be below 10"),
         (lambda: gs.Gibbs(10, 1, start="gamp"), "start must be one of"),
         (lambda: gs.Gibbs(10, 1).run(PERCEPTRON), "instance must come from"),
@@ -204,3 +211,33 @@ def test_hotter_states_stay_out_of_an_annealing_runs_answer():
     held = gs.Annealing(200, schedule=[5, 1, 1, 1]).run(INSTANCE, seed=0)
     assert held.sizes["sample"] == 16
     assert abs(held.posterior_mean).mean() < 0.9
+
+
+def test_errors_norms_and_a_users_own_quantities_are_recorded():
+    instance = gs.Model(gs.priors.GaussBernoulli(0.5), gs.channels.Abs()).sample(12, 4, seed=0)
+    observe = {
+        "residual, %": lambda x, i: abs(abs(i.F @ x) - i.y).mean(),
+        "on": lambda x, i: x[0] > 0,
+    }
+    sampler = gs.ParallelTempering(
+        45, [0.05, 0.2], start=-instance.teacher, observe=observe, chains=2, snapshots=True
+    )
+    run = sampler.run(instance, seed=0)
+    x = run.snapshots.values
+    np.testing.assert_allclose(run.self_overlap, np.square(x).mean(-1))
+    np.testing.assert_allclose(run.mse, np.square(x + instance.teacher).mean(-1))
+    np.testing.assert_allclose(run["residual, %"], run.energy / 4, atol=1e-6)
+    np.testing.assert_array_equal(run.on, x[..., 0] > 0)
+    assert run.on.dims == ("chain", "time")
+    assert dataclasses.replace(sampler, sweeps=50).continues(sampler)
+    assert hash(sampler) == hash(dataclasses.replace(sampler))
+
+
+def test_a_start_is_matched_to_the_columns_by_name():
+    F = pd.DataFrame(np.eye(3), columns=list("abc"))
+    model = gs.Model(gs.priors.Gaussian(), gs.channels.Linear(1))
+    instance, shuffled = (gs.Instance(F[list(order)], [1, 2, 3], model) for order in ("abc", "cab"))
+    earlier = gs.Gibbs(1).run(shuffled, seed=0)
+    for start in (earlier, pd.Series(earlier.estimate[0], list("cab"))):
+        run = gs.Gibbs(1, start=start, snapshots=True).run(instance, seed=0)
+        np.testing.assert_array_equal(run.snapshots[0, 0], earlier.estimate[0, [1, 2, 0]])

@@ -12,7 +12,7 @@ import numpy as np
 import xxhash
 from numpy.typing import ArrayLike, NDArray
 
-from ...model import Instance
+from ...glm.instance import Instance
 from ..settings import canonical, digest
 from .ownership import is_own
 

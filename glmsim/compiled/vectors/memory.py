@@ -7,8 +7,9 @@ import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
+from ...arrays import Array
 from . import emit
 from .emit import CACHE_LINE, I8, I64
 
@@ -17,7 +18,7 @@ LANES = 64
 HEAD = 16
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """Return zeros on cache lines of their own: no load straddles two, and no thread shares one."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.zeros(size + 2 * CACHE_LINE, np.uint8)
@@ -25,7 +26,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
-def aligned_copy(values: NDArray[Any]) -> NDArray[Any]:
+def aligned_copy(values: Array) -> Array:
     """Return a copy that is placed like `aligned_zeros`."""
     copy = aligned_zeros(values.shape, values.dtype)
     copy[:] = values

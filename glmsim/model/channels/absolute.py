@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ...arrays import Floats
 from ...compiled.special import exp, log1p
 from ..normal import tilted_value
 from .base import Channel
@@ -26,7 +26,7 @@ class Abs(Channel):
     def kinks(self) -> tuple[float, ...]:
         return (0.0,)
 
-    def draw(self, rng: np.random.Generator, z: NDArray[np.float64]) -> NDArray[np.float64]:
+    def draw(self, rng: np.random.Generator, z: Floats) -> Floats:
         return np.abs(z)
 
     def distance(self, y: float, z: float) -> float:
@@ -42,9 +42,7 @@ class Abs(Channel):
         curvature += minor * (1 - minor) * gap * gap
         return log_z + log1p(odds), -slope if omega < 0 else slope, curvature
 
-    def label_moments(
-        self, omega: NDArray[np.float64], variance: NDArray[np.float64]
-    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def label_moments(self, omega: Floats, variance: Floats) -> tuple[Floats, Floats]:
         """The mean exceeds |ω| by twice that of the part of z on the other side of 0."""
         excess = 2 * ReLU().label_moments(-np.abs(omega), variance)[0]
         return np.abs(omega) + excess, variance - excess * (2 * np.abs(omega) + excess)

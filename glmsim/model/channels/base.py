@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
+from ...arrays import Floats
 from ..formulas import Formulas
 
 
@@ -16,7 +17,10 @@ from ..formulas import Formulas
 class Channel(Formulas, ABC):
     """The distribution P(y | z) of a label given its pre-activation.
 
-    Each loss that samplers can use rests on one further compiled method of ``(self, y, z)``:
+    GAMP and the theory need the compiled method ``tilted(self, y, omega, variance)``. It returns
+    ln Z and its first two derivatives in ω, where Z = E P(y | ω + √variance w).
+
+    Each loss that samplers can use rests on one compiled method of ``(self, y, z)``:
 
     ``log_likelihood``
         ln P(y | z), for a noisy channel.
@@ -40,15 +44,8 @@ class Channel(Formulas, ABC):
     lowest_label: ClassVar[float] = -math.inf
 
     @abstractmethod
-    def draw(self, rng: np.random.Generator, z: NDArray[np.float64]) -> NDArray[np.float64]:
+    def draw(self, rng: np.random.Generator, z: Floats) -> Floats:
         """Draw a label for each pre-activation."""
-
-    @abstractmethod
-    def tilted(self, y: float, omega: float, variance: float) -> tuple[float, float, float]:
-        """Return ln Z and its first two derivatives in ω, where Z = E P(y | ω + √variance w).
-
-        This method is compiled.
-        """
 
     @property
     def noiseless(self) -> bool:
@@ -70,11 +67,11 @@ class Channel(Formulas, ABC):
         """Whether the atoms are the only labels."""
         if self.binary or not self.atoms:
             return self.binary
-        return bool(abs(np.exp(self.evaluate("tilted", self.atoms, 0.0, 1.0)[0]).sum() - 1) < 1e-9)
+        return bool(
+            abs(self._chances(self.atoms, 0.0, float(hasattr(self, "tilted"))).sum() - 1) < 1e-9
+        )
 
-    def label_moments(
-        self, omega: NDArray[np.float64], variance: NDArray[np.float64]
-    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def label_moments(self, omega: Floats, variance: Floats) -> tuple[Floats, Floats]:
         """Return the mean and the variance of the label when z is N(ω, variance).
 
         The arguments are arrays of one shape. A channel with real labels overrides this.
@@ -85,9 +82,17 @@ class Channel(Formulas, ABC):
                 "if its labels are discrete, set binary = True or list them in atoms"
             )
         labels = np.reshape(self.atoms, (-1,) + (1,) * np.ndim(omega))
-        probability = np.exp(self.evaluate("tilted", labels, omega, variance)[0])
+        probability = self._chances(labels, omega, variance)
         mean = np.sum(probability * labels, axis=0)
         return mean, np.sum(probability * (labels - mean) ** 2, axis=0)
+
+    def _chances(self, y: ArrayLike, omega: ArrayLike, variance: ArrayLike) -> Floats:
+        """Return Z. The samples of a chain have no variance, and so need no ``tilted``."""
+        if hasattr(self, "tilted") or np.any(variance):
+            return np.asarray(np.exp(self.evaluate("tilted", y, omega, variance)[0]))
+        if self.noiseless:
+            return 1 - self.evaluate("violates", y, omega)
+        return np.exp(self.evaluate("log_likelihood", y, omega))
 
 
 @dataclass(frozen=True)

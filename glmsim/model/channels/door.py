@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ... import checks
+from ...arrays import Floats
 from ...compiled.special import exp, log1p
 from ..normal import TINY_VARIANCE, half_line
 from .base import Channel
@@ -33,7 +33,7 @@ class Door(Channel):
     def kinks(self) -> tuple[float, ...]:
         return (-self.width, self.width)
 
-    def draw(self, rng: np.random.Generator, z: NDArray[np.float64]) -> NDArray[np.float64]:
+    def draw(self, rng: np.random.Generator, z: Floats) -> Floats:
         return np.where(np.abs(z) < self.width, -1.0, 1.0)
 
     def violates(self, y: float, z: float) -> bool:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ... import checks
+from ...arrays import Floats
 from ..normal import log_normal, tilted_value
 from .base import Channel
 
@@ -25,7 +25,7 @@ class Linear(Channel):
     def noiseless(self) -> bool:
         return self.noise == 0
 
-    def draw(self, rng: np.random.Generator, z: NDArray[np.float64]) -> NDArray[np.float64]:
+    def draw(self, rng: np.random.Generator, z: Floats) -> Floats:
         return rng.normal(z, math.sqrt(self.noise))
 
     def log_likelihood(self, y: float, z: float) -> float:
@@ -37,7 +37,5 @@ class Linear(Channel):
     def tilted(self, y: float, omega: float, variance: float) -> tuple[float, float, float]:
         return tilted_value(y, omega, variance + self.noise)
 
-    def label_moments(
-        self, omega: NDArray[np.float64], variance: NDArray[np.float64]
-    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def label_moments(self, omega: Floats, variance: Floats) -> tuple[Floats, Floats]:
         return omega, variance + self.noise

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ... import checks
+from ...arrays import Floats
 from ...compiled.jit import summation
 from ...compiled.special import exp, log, softplus
 from ..normal import TINY_VARIANCE, half_line
 from .base import SignChannel
 
 
-def _normal_mixture() -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _normal_mixture() -> tuple[Floats, Floats]:
     """Return variances κ² and weights such that 1/(1 + e^−x) = Σ weight Φ(x/κ), to 1e-10.
 
     Logistic noise is normal with a random scale κ, of density 2 κ Σ (−1)^(n−1) n² e^(−n² κ²/2).
@@ -56,7 +56,7 @@ class Logistic(SignChannel):
     def _checked(self) -> dict[str, Any]:
         return {"gain": checks.number("gain", self.gain, above=0)}
 
-    def draw(self, rng: np.random.Generator, z: NDArray[np.float64]) -> NDArray[np.float64]:
+    def draw(self, rng: np.random.Generator, z: Floats) -> Floats:
         return np.where(rng.logistic(self.gain * z) < 0, -1.0, 1.0)
 
     def log_likelihood(self, y: float, z: float) -> float:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ... import checks
+from ...arrays import Floats
 from ...compiled.special import log_ndtr
 from ..normal import half_line, tilted_sign
 from .base import SignChannel
@@ -26,7 +26,7 @@ class Probit(SignChannel):
     def noiseless(self) -> bool:
         return self.noise == 0
 
-    def draw(self, rng: np.random.Generator, z: NDArray[np.float64]) -> NDArray[np.float64]:
+    def draw(self, rng: np.random.Generator, z: Floats) -> Floats:
         return np.where(rng.normal(z, math.sqrt(self.noise)) < 0, -1.0, 1.0)
 
     def log_likelihood(self, y: float, z: float) -> float:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ...arrays import Floats
 from ..normal import tilted_sign
 from .base import SignChannel
 
@@ -19,7 +19,7 @@ class RandomLabels(SignChannel):
     def noiseless(self) -> bool:
         return True
 
-    def draw(self, rng: np.random.Generator, z: NDArray[np.float64]) -> NDArray[np.float64]:
+    def draw(self, rng: np.random.Generator, z: Floats) -> Floats:
         return np.where(rng.random(z.shape) < 0.5, 1.0, -1.0)
 
     def tilted(self, y: float, omega: float, variance: float) -> tuple[float, float, float]:

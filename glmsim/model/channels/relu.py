@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ...arrays import Floats
 from ..normal import tilted_sign, tilted_value
 from .base import Channel
 
@@ -27,7 +27,7 @@ class ReLU(Channel):
     def atoms(self) -> tuple[float, ...]:
         return (0.0,)
 
-    def draw(self, rng: np.random.Generator, z: NDArray[np.float64]) -> NDArray[np.float64]:
+    def draw(self, rng: np.random.Generator, z: Floats) -> Floats:
         return np.maximum(z, 0.0)
 
     def distance(self, y: float, z: float) -> float:
@@ -37,9 +37,7 @@ class ReLU(Channel):
         """Z is a density at y > 0, and at y = 0 the probability that z is negative."""
         return tilted_value(y, omega, variance) if y > 0 else tilted_sign(-1.0, omega, variance)
 
-    def label_moments(
-        self, omega: NDArray[np.float64], variance: NDArray[np.float64]
-    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def label_moments(self, omega: Floats, variance: Floats) -> tuple[Floats, Floats]:
         """From the moments of z given that it is positive, which is −z given the label 0."""
         log_z, slope, curvature = self.evaluate("tilted", 0.0, -omega, variance)
         mean = np.maximum(omega - variance * slope, 0.0)

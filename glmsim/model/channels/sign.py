@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ... import checks
+from ...arrays import Floats
 from ...compiled.special import exp, log
 from ..normal import tilted_sign
 from .base import SignChannel
@@ -26,7 +26,7 @@ class Sign(SignChannel):
     def noiseless(self) -> bool:
         return self.flip == 0
 
-    def draw(self, rng: np.random.Generator, z: NDArray[np.float64]) -> NDArray[np.float64]:
+    def draw(self, rng: np.random.Generator, z: Floats) -> Floats:
         return np.where((z < 0) == (rng.random(z.shape) < self.flip), 1.0, -1.0)
 
     def log_likelihood(self, y: float, z: float) -> float:

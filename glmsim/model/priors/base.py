@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ...arrays import Floats
 from ..formulas import Formulas
 
 
@@ -19,7 +19,7 @@ class Prior(Formulas, ABC):
     """
 
     @abstractmethod
-    def draw(self, rng: np.random.Generator, size: int) -> NDArray[np.float64]:
+    def draw(self, rng: np.random.Generator, size: int) -> Floats:
         """Draw `size` independent weights."""
 
     @abstractmethod

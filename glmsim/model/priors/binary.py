@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ... import checks
+from ...arrays import Floats
 from ...compiled.special import exp, log, log1p
 from .base import Prior
 
@@ -25,7 +25,7 @@ class Binary(Prior):
     def atoms(self) -> dict[float, float]:
         return {-1.0: 1 - self.p, 1.0: self.p}
 
-    def draw(self, rng: np.random.Generator, size: int) -> NDArray[np.float64]:
+    def draw(self, rng: np.random.Generator, size: int) -> Floats:
         return np.where(rng.random(size) < self.p, 1.0, -1.0)
 
     def tilted(self, precision: float, field: float) -> tuple[float, float, float]:

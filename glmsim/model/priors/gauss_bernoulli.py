@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ... import checks
+from ...arrays import Floats
 from ...compiled.special import exp, log, log1p
 from ..normal import log_normal, tilted_normal
 from .base import Prior
@@ -36,7 +36,7 @@ class GaussBernoulli(Prior):
     def kinks(self) -> tuple[float, ...]:
         return (self.mean,)
 
-    def draw(self, rng: np.random.Generator, size: int) -> NDArray[np.float64]:
+    def draw(self, rng: np.random.Generator, size: int) -> Floats:
         slab = rng.normal(self.mean, math.sqrt(self.variance), size)
         return np.where(rng.random(size) < self.density, slab, 0.0)
 

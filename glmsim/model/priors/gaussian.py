@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ... import checks
+from ...arrays import Floats
 from ..normal import log_normal, tilted_normal
 from .base import Prior
 
@@ -25,7 +25,7 @@ class Gaussian(Prior):
             "variance": checks.number("variance", self.variance, above=0),
         }
 
-    def draw(self, rng: np.random.Generator, size: int) -> NDArray[np.float64]:
+    def draw(self, rng: np.random.Generator, size: int) -> Floats:
         return rng.normal(self.mean, math.sqrt(self.variance), size)
 
     def log_density(self, x: float) -> float:

@@ -1,0 +1,1 @@
+"""Generalized linear models: labels y drawn from a channel applied to z = F x."""

@@ -1,0 +1,1 @@
+"""Generalized approximate message passing. `iteration` has its equations."""

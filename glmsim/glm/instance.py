@@ -1,0 +1,164 @@
+"""One inference problem: a matrix, its labels, and perhaps the teacher behind them."""
+
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xxhash
+from numpy.typing import ArrayLike
+
+from .. import checks
+from ..arrays import Array, Floats
+from ..model.channels import Channel
+from ..model.losses import Loss, resolve
+from ..model.priors import Prior
+from ..names import Names, column_names
+from ..protocols import Measure, Problem, checksum_of
+from .data import Classes, Table, read_examples, read_labels, read_weights
+from .matrix import Legend, Matrix
+
+if TYPE_CHECKING:
+    from .model import Model
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Instance(Problem):
+    """Examples and their labels. The arrays are copied, and the copies are read-only.
+
+    Parameters
+    ----------
+    F
+        One example in each of M rows. It is used as given, z = F x, and never rescaled. A
+        DataFrame keeps the names of its columns, and a sparse matrix is stored dense.
+    y
+        M labels. Two classes may be written as ±1, as 0 and 1, as booleans, or as two
+        names, of which the one that sorts last is +1. A Series is matched to F's rows by name.
+    model
+        The prior and the channel that the student assumes.
+    teacher
+        The N true weights, if known. They serve only to score a run, so the prior need not allow
+        them. A Series is matched to F's columns by name.
+    """
+
+    matrix: Matrix
+    y: Floats
+    model: "Model"
+    teacher: Floats | None
+
+    def __init__(
+        self,
+        F: ArrayLike | Matrix,
+        y: ArrayLike,
+        model: "Model",
+        teacher: ArrayLike | None = None,
+    ) -> None:
+        if not isinstance(getattr(model, "channel", None), Channel):
+            raise TypeError(f"model must be a Model, not {type(model).__name__}")
+        model.refuse_scans()
+        if isinstance(F, Matrix):
+            table, (m, n), legend = Table(F), (F.m, F.n), F.legend
+        else:
+            table = read_examples(F)
+            (m, n), legend = table.values.shape, Legend(column_names(table.columns))
+            if not checks.is_sparse(table.values):
+                checks.finite("F", table.values)
+        labels, classes = read_labels(y, model.channel, m, table.rows)
+        x = None if teacher is None else read_weights("teacher", teacher, n, legend.columns)
+        matrix = F if isinstance(F, Matrix) else Matrix.from_array(table.values)
+        digest = _digest(labels, x)
+        if classes or digest != legend.digest:
+            matrix = replace(matrix, legend=Legend(legend.columns, classes, None, digest))
+        vars(self).update(matrix=matrix, y=labels, model=model, teacher=x)
+
+    @classmethod
+    def as_drawn(
+        cls, F: Matrix, y: ArrayLike, model: "Model", teacher: ArrayLike | None
+    ) -> "Instance":
+        """Return an instance that is marked as `drawn`. This is for `Model.sample`."""
+        instance = cls(F, y, model, teacher)
+        legend = instance.matrix.legend._replace(channel=model.channel)
+        vars(instance)["matrix"] = replace(F, legend=legend)
+        return instance
+
+    def __repr__(self) -> str:
+        return f"<Instance of {self.model!r}: n={self.n}, m={self.m}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Instance, (self.matrix, self.y, self.model, self.teacher)
+
+    @cached_property
+    def F(self) -> Array:
+        """The M × N matrix."""
+        return self.matrix.dense()
+
+    @property
+    def n(self) -> int:
+        """The number of weights."""
+        return self.matrix.n
+
+    @property
+    def m(self) -> int:
+        """The number of examples."""
+        return self.matrix.m
+
+    @property
+    def alpha(self) -> float:
+        """Examples per weight."""
+        return self.m / self.n
+
+    @property
+    def columns(self) -> Names | None:
+        """The names of F's columns as text, if it had any."""
+        return self.matrix.legend.columns
+
+    @property
+    def classes(self) -> Classes | None:
+        """The names of the classes −1 and +1, if y had any."""
+        return self.matrix.legend.classes if self.model.channel.binary else None
+
+    @property
+    def drawn(self) -> bool:
+        """Whether `Model.sample` drew these examples, and labelled them by this model's channel."""
+        return self.matrix.legend.channel == self.model.channel
+
+    @cached_property
+    def checksum(self) -> str:
+        """Sixteen hexadecimal digits that change with the matrix, the labels or the teacher."""
+        shape = repr((self.m, self.n, self.matrix.scale)).encode()
+        return checksum_of(shape, self.matrix.columns, self.y, self.teacher)
+
+    # What the framework asks of a problem. The modules behind it import this one.
+
+    def measure(self, loss: str | Loss | None) -> Measure:
+        from .measure import Boltzmann
+
+        return Boltzmann(self, resolve(loss, self.model.channel))
+
+    @property
+    def default_target(self) -> float:
+        from .exact_recovery import default_target
+
+        return default_target(self.model, self.alpha)
+
+    @property
+    def attempt_cost(self) -> int:
+        return self.m
+
+    @property
+    def attrs(self) -> dict[str, Any]:
+        return super().attrs | ({"classes": json.dumps(self.classes)} if self.classes else {})
+
+
+def clean_weights(name: str, weights: object, prior: Prior, n: int) -> Floats:
+    """Return a read-only copy of `n` weights that `prior` can give."""
+    x = read_weights(name, weights, n)
+    if prior.discrete and not (possible := np.equal.outer(list(prior.atoms), x).any(0)).all():
+        site = possible.argmin()
+        raise ValueError(f"{name}[{site}] is {x[site]:g}, which {prior!r} cannot give")
+    return x
+
+
+def _digest(y: Floats, teacher: Floats | None) -> int:
+    return xxhash.xxh3_64_intdigest(y.tobytes() + (b"" if teacher is None else teacher.tobytes()))

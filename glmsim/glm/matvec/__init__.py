@@ -1,0 +1,1 @@
+"""Products of the matrix with vectors, in one reading of it."""

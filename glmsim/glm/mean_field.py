@@ -1,0 +1,214 @@
+"""Naive mean field for binary weights: the baseline that lacks GAMP's reaction term."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from .. import checks
+from ..arrays import Array
+from ..compiled.jit import kernel, summation
+from ..compiled.vectors import aligned_zeros, padded
+from ..description import Description
+from ..iterative.history import History
+from ..iterative.sums import average
+from ..model import losses
+from ..recovery import checked_target
+from ..trajectory import check_instance
+from .instance import Instance
+from .matrix import column
+from .matvec.passes import Passes, blend
+from .smoothed_loss import smoother
+from .starting_moments import checked_start, starting_moments
+
+_SMALLEST_RATE = 2.0**-30
+_ROUNDING = 1e-15
+_SATURATED = 1e3  # a larger field changes neither moment, and only takes longer to undo
+_VARIANCE_FLOOR = 1e-10  # relative to a typical V for unbiased weights
+
+
+@dataclass(frozen=True)
+class MeanField(Description):
+    """Coordinate-ascent variational inference, with independent binary weights.
+
+    The objective is the evidence lower bound −⟨E⟩/T − KL(q ‖ prior), with each pre-activation
+    taken as Gaussian. It estimates ln Z from below, up to that approximation, and never falls.
+
+    Parameters
+    ----------
+    iterations
+        The budget, in sweeps over the weights. A run stops once it has converged.
+    temperature, loss
+        As for the samplers. The temperature has a default for each built-in loss.
+    tolerance
+        The largest change of a mean, in a full step, at which the run has converged.
+    start
+        ``"prior"``, ``"teacher"`` or N weights.
+    target
+        The cosine with the teacher that defines ``recovery_time``. The model sets the default.
+    """
+
+    iterations: int = 1000
+    temperature: float | None = None
+    loss: str | losses.Loss | None = None
+    tolerance: float = 1e-6
+    start: str | ArrayLike = "prior"
+    target: float | None = None
+
+    def _checked(self) -> dict[str, Any]:
+        fields: dict[str, Any] = {
+            "iterations": checks.count("iterations", self.iterations),
+            "tolerance": checks.number("tolerance", self.tolerance, at_least=0, below=1),
+            "loss": losses.checked(self.loss),
+            "start": checked_start(self.start),
+            "target": checked_target(self.target),
+        }
+        if self.temperature is not None:
+            fields["temperature"] = checks.number("temperature", self.temperature, above=0)
+        return fields
+
+    def result_bytes(self, n: int) -> int:
+        """Return about how large a trajectory on `n` weights is."""
+        return 8 * (5 * (self.iterations + 1) + 2 * n)
+
+    def run(self, instance: Instance, seed: checks.Seed = None) -> xr.Dataset:
+        """Run on `instance` and return the trajectory.
+
+        `seed` matters only to an even channel and an informed start.
+        """
+        self.refuse_scans()
+        check_instance(instance, Instance)
+        if not instance.model.prior.binary:
+            raise ValueError(f"MeanField needs binary weights, not {instance.model.prior!r}")
+        checks.fits_in_memory("MeanField's trajectory", self.result_bytes(instance.n))
+        loss = losses.resolve(self.loss, instance.model.channel)
+        temperature = self.temperature or loss.loss.mean_field_temperature
+        if temperature is None:
+            raise ValueError(f"MeanField needs a temperature with loss={loss.name}")
+        mean, _ = starting_moments(instance, self.start, checks.seed(seed))
+
+        ascent = _Ascent(instance, loss, temperature, mean)
+        history, status = History(instance, self.iterations, self.target, self.start), "completed"
+        history.add(ascent.point.mean, ascent.record())
+        for _ in range(self.iterations):
+            change = ascent.step()
+            history.add(ascent.point.mean, ascent.record())
+            if change <= (math.sqrt(self.tolerance) if ascent.stuck else self.tolerance):
+                status = "converged"
+            if status == "converged" or ascent.stuck:
+                break
+        final = {"variance": (("site",), 1 - ascent.point.mean**2)}
+        return history.trajectory(self, status, final, temperature=temperature, loss=loss.name)
+
+
+class _Point(NamedTuple):
+    """The prior tilted by exp(field x), and the loss with its two derivatives in ω."""
+
+    field: Array
+    mean: Array
+    objective: float
+    energy: float
+    smoothed: Array
+
+
+class _Ascent:
+    """Sweeps on the objective's quadratic model, each checked against the objective itself.
+
+    The model has the objective's gradient, so a short enough step gains unless that vanishes.
+    """
+
+    def __init__(
+        self, instance: Instance, loss: losses.Term, temperature: float, mean: Array
+    ) -> None:
+        self._instance, self._temperature = instance, temperature
+        self._smoothed = smoother(instance, loss)
+        self._scratch = aligned_zeros((2, padded(instance.m)), np.float32)
+        self._passes, self._rate = Passes(instance.matrix, np.float64), 1.0
+        self._prior = instance.model.prior
+        self._bias = math.atanh(self._prior.moments[0])
+        self._floor = _variance_floor(self._passes)
+        #: Whether no step, however short, keeps the objective from falling.
+        self.stuck = False
+        self.point = self._evaluate(np.arctanh(np.clip(mean, -1 + 1e-9, 1 - 1e-9)) - self._bias)
+
+    def record(self) -> dict[str, float]:
+        """Return what a trajectory keeps of the present point."""
+        return {"objective": self.point.objective, "energy": self.point.energy / self._instance.n}
+
+    def step(self) -> float:
+        """Gain if that is possible, and return the largest change of a mean for a full step."""
+        old, matrix = self.point, self._instance.matrix
+        units = np.array([[-matrix.scale], [matrix.scale**2]]) / self._temperature
+        # Saturated weights make the objective flat, and rounding must not bar the way across.
+        rounding = _ROUNDING * (abs(old.objective) + np.abs(old.field).sum())
+        while not self.stuck:
+            field, (g, d) = old.field.copy(), units * old.smoothed[1:]
+            change = _sweep(
+                matrix.columns, field, old.mean, self._bias, self._rate, g, d, self._scratch
+            )
+            new = self._evaluate(field)
+            if new.objective >= old.objective - rounding:
+                self.point = new._replace(objective=max(new.objective, old.objective))
+                self._rate = min(1.0, 1.25 * self._rate)
+                break
+            self._rate /= 2
+            self.stuck = self._rate < _SMALLEST_RATE
+        return change
+
+    def _evaluate(self, field: Array) -> _Point:
+        moments, scale = self._prior.evaluate("tilted", 0.0, field), self._instance.matrix.scale
+        log_z, mean, variance = moments[0], moments[1], moments[2]
+        sums = self._passes.scatter(mean, variance)
+        smoothed = self._smoothed(scale * sums[0], scale**2 * (sums[1] + self._floor))
+        energy = average(smoothed[0]) * self._instance.m
+        divergence = average(field * mean - log_z) * field.size
+        return _Point(field, mean, -energy / self._temperature - divergence, energy, smoothed)
+
+
+def _variance_floor(passes: Passes) -> Array:
+    """Return what is added to each unscaled V, so that the smoothed loss keeps its derivatives."""
+    ones = np.ones(passes.matrix.n)
+    rows = passes.scatter(ones, ones)[1]
+    columns = passes.gather(np.ones(rows.size), np.ones(rows.size))[1] * ones.size / rows.size
+    # Medians keep a huge entry, row or column from blurring the other examples.
+    typical = min([rows.mean(), *(4 * np.median(x[x > 0]) for x in (rows, columns) if x.any())])
+    return np.asarray(np.maximum(_VARIANCE_FLOOR * (typical or 1.0), _VARIANCE_FLOOR**2 * rows))
+
+
+@summation
+def _site_field(
+    entries: Array, mean: float, before: Array, change: float, g: Array, d: Array
+) -> float:
+    """Return the field on one weight. Its own square is 1, so the model is linear in its mean.
+
+    On the way, g takes in the `change` of the weight whose column came `before`.
+    """
+    total = 0.0
+    for mu in range(g.size):
+        entry, curvature = entries[mu], d[mu]
+        g[mu] = slope = g[mu] - change * before[mu] * curvature
+        total += entry * (slope + mean * entry * curvature)
+    return total
+
+
+@kernel
+def _sweep(
+    columns: Array, field: Array, means: Array, bias: float, rate: float, g: Array, d: Array,
+    scratch: Array,
+) -> float:  # fmt: skip
+    """Move each field in turn towards the model's maximum, and keep the model's g up to date.
+
+    Return the largest change of a mean, had it moved all the way.
+    """
+    before, change, largest = column(columns, 0, scratch[0]), 0.0, 0.0
+    for site in range(field.size):
+        entries, mean = column(columns, site, scratch[site % 2]), means[site]
+        best = _site_field(entries, mean, before, change, g, d)
+        best = min(max(best, -_SATURATED), _SATURATED)
+        field[site] = blend(field[site], best, rate)
+        before, change = entries, math.tanh(bias + field[site]) - mean
+        largest = max(largest, abs(change if rate == 1 else math.tanh(bias + best) - mean))
+    return largest

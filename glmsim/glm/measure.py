@@ -1,0 +1,92 @@
+"""The Boltzmann measure of a GLM, prior(x) exp(−Σ_μ loss(y_μ, z_μ)/T), and its choice of moves."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats
+from ..compiled.vectors import BIT_LANES, padded
+from ..model import losses
+from ..model.channels import SignChannel
+from ..protocols import Dynamics, Measure, Moves
+from .instance import Instance
+from .model import Model
+from .moves.binary_sweep import binary_sweep
+from .moves.gibbs_draws import conditional_of, gibbs_draws
+from .moves.random_walk import random_walk
+
+
+@dataclass(frozen=True)
+class Boltzmann(Measure):
+    """The measure of one loss on one instance."""
+
+    instance: Instance
+    term: losses.Term
+
+    @property
+    def attrs(self) -> dict[str, str]:
+        return {"loss": self.term.name}
+
+    def draw(self, rng: np.random.Generator, size: int) -> Floats:
+        return self.instance.model.prior.draw(rng, size)
+
+    def evaluate(self, weights: Floats) -> tuple[float, Floats]:
+        """The cache holds the margins, (F x − κ y)/scale, padded with zeros.
+
+        A loss's own margin κ thus enters once, here, and every sweep serves it unchanged.
+        """
+        matrix, y = self.instance.matrix, self.instance.y
+        cache = np.zeros(padded(matrix.m, BIT_LANES))
+        cache[: matrix.m] = matrix.unscaled_times(weights) - self.term.margin / matrix.scale * y
+        return float(self.term.unshifted(y, matrix.scale * cache[: matrix.m]).sum()), cache
+
+    def cooling(self, dynamics: Dynamics) -> tuple[float, float]:
+        model = self.instance.model
+        regime = "discrete" if model.prior.discrete else "continuous"
+        if model.prior.discrete and isinstance(model.channel, SignChannel):
+            regime = "replicas" if dynamics.coupled else "perceptron"
+        return self.term.loss.cooling(losses.Scales(regime, self._size_of_z, self.energy_scale))
+
+    def moves(self, dynamics: Dynamics) -> Moves[Any]:
+        if self.instance.model.binary:
+            return binary_sweep(self.instance, self.term, dynamics)
+        # Below this temperature, rounding in the energy would decide a continuous weight's move.
+        coldest = 1e-12 * self.energy_scale
+        moves = gibbs_draws if dynamics.gibbs else random_walk
+        return moves(self.instance, self.term.unshifted, dynamics, coldest)
+
+    @cached_property
+    def energy_scale(self) -> float:
+        z = self._size_of_z * np.random.default_rng(0).standard_normal(self.instance.m)
+        guess = self.term(self.instance.y, z)
+        guess = guess[np.isfinite(guess)]
+        return (float(guess.std()) if guess.size else 0.0) or 1.0
+
+    @cached_property
+    def _size_of_z(self) -> float:
+        """The typical size of z under the prior, to the nearest power of √2.
+
+        Rounding makes it exactly 1 for ±1 weights and entries of variance 1/N.
+        """
+        norm = math.hypot(*self.instance.matrix.column_norms)
+        size = norm * math.sqrt(self.instance.model.prior.second_moment / self.instance.m)
+        return float(2 ** (round(2 * math.log2(size or 1.0)) / 2))
+
+
+def check_dynamics(model: Model, dynamics: Dynamics) -> None:
+    """Raise unless `Boltzmann.moves` has moves of this kind for the instances of `model`."""
+    term = losses.resolve(dynamics.loss, model.channel)
+    if dynamics.coupled and not model.binary:
+        raise ValueError(
+            f"ReplicatedAnnealing couples weights of ±1, not {model.prior!r}; "
+            "use Annealing or ParallelTempering"
+        )
+    if dynamics.gibbs and not (model.binary or conditional_of(model, term, dynamics)):
+        raise ValueError(
+            f"the Gibbs rule has no exact draw for {model!r} with loss={term.name!r} at this "
+            "temperature; use Metropolis (in Annealing, rule='metropolis'), which samples the "
+            "same distribution, or for linear labels loss='squared_hinge'"
+        )

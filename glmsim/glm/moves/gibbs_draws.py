@@ -1,0 +1,184 @@
+"""The Gibbs sweep for Gaussian and Gauss-Bernoulli weights.
+
+As a function of one weight t, the energy is a parabola for linear labels. For sign labels a hinge
+is convex, and the step is constant between each two values of t at which a margin changes sign.
+Probit labels become linear ones once their hidden noisy pre-activations are drawn (Albert and Chib,
+1993).
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...arrays import Array, Arrays, Floats, Integers
+from ...compiled.jit import formula, specialised, summation
+from ...compiled.sorting import argsort, sorting_space
+from ...compiled.vectors import aligned_copy, prefetch
+from ...model import channels, losses, priors
+from ...model.losses import Term
+from ...protocols import Dynamics, Moves, Sweep, Walker
+from ..instance import Instance
+from ..matrix import column
+from ..model import Model
+from .adaptive_rejection import MOST_TANGENTS, Line, Tangents, draw_by_tangents
+from .margins import EnergyAfter, Examples, Move, margin_formulas, pick_site
+from .piecewise_gaussian import Pieces, Slab, draw_from_pieces, normal_above, set_piece
+
+_SORTING = 128  # what sorting a column costs, in readings of it
+
+
+class Draws(NamedTuple):
+    """What one chain's sweep works with. None of it is part of its state."""
+
+    examples: Examples
+    pieces: Pieces
+    tangents: Tangents
+    targets: Floats  # the linear labels
+    crossings: Floats
+    order: Integers
+    sorting: Integers
+    squares: Floats  # (site,): Σ F²
+    slab: Slab
+    shape: tuple[float, float, float]  # a shortfall d costs s₀ + s₁ d + s₂ d² more than none
+    hidden_noise: float  # the deviation of probit noise, or 0
+    coldest: float
+    sequential: bool
+
+
+#: ``draw(draws, walker, site, entries, beta)`` returns a new weight, given the site's column.
+Draw = Callable[[Draws, Walker, int, Array, float], float]
+
+
+def conditional_of(model: Model, term: Term, dynamics: Dynamics) -> Draw | None:
+    """Return the formula that draws one weight from its conditional, if there is one."""
+    channel, loss = type(model.channel), type(term.loss)
+    if type(model.prior) not in (priors.Gaussian, priors.GaussBernoulli):
+        return None
+    if term.sign_degree is not None:
+        return _draw_hinge if term.sign_degree else _draw_step
+    linear = channel is channels.Linear and loss in (losses.Likelihood, losses.SquaredHinge)
+    probit = channel is channels.Probit and loss is losses.Likelihood and dynamics.temperature == 1
+    return _draw_linear if linear or probit else None
+
+
+def gibbs_draws(instance: Instance, term: Term, dynamics: Dynamics, coldest: float) -> Moves[Draws]:
+    """Return exact draws of one weight at a time."""
+    prior: Any = instance.model.prior
+    channel: Any = instance.model.channel
+    m, spike = instance.m, prior.atoms.get(0.0, 0.0)
+    draw = conditional_of(instance.model, term, dynamics)
+    assert draw is not None
+    a, b = 1 / prior.variance, prior.mean / prior.variance
+    c = math.log((1 - spike) * math.sqrt(a / (2 * math.pi))) - 0.5 * b * prior.mean
+    hidden, shape = draw is _draw_linear and channel.binary, _shape(channel, term)
+
+    def data(private: Arrays) -> Draws:
+        return Draws(
+            examples=Examples.of(instance, term),
+            pieces=Pieces(*np.empty((5, max(m, MOST_TANGENTS) + 2))),
+            tangents=Tangents(*np.empty((3, MOST_TANGENTS))),
+            targets=aligned_copy(instance.y),
+            crossings=np.empty(m),
+            order=np.empty(m, np.int64),
+            sorting=sorting_space(m),
+            squares=instance.matrix.column_norms**2,
+            slab=Slab(a, b, c, math.log(spike) if spike else -math.inf),
+            shape=shape,
+            hidden_noise=math.sqrt(channel.noise) if hidden else 0.0,
+            coldest=coldest,
+            sequential=dynamics.sequential,
+        )
+
+    return Moves(_sweep(*margin_formulas(instance, term), draw, draw is _draw_step), data)
+
+
+def _shape(channel: Any, term: Term) -> tuple[float, float, float]:
+    if term.sign_degree is None:
+        return 0.0, 0.0, 0.5 / channel.noise if isinstance(term.loss, losses.Likelihood) else 0.5
+    right, one, two = term(1.0, [1.0, -1.0, -2.0])
+    square = two / 2 - one
+    return (0.0, one - square, square) if term.sign_degree else (one - right, 0.0, 0.0)
+
+
+@specialised
+def _sweep(energy_after: EnergyAfter, move: Move, draw: Draw, from_zero: bool) -> Sweep[Draws]:
+    """If `from_zero`, `draw` needs the old weight moved to 0 first."""
+
+    @formula
+    def sweep(draws: Draws, walker: Walker, temperature: float) -> tuple[int, int, int]:
+        x, stream, margins = walker.weights, walker.stream, walker.cache
+        beta, examples = 1 / max(temperature, draws.coldest), draws.examples
+        if draws.hidden_noise:
+            _draw_hidden(draws, walker)
+        changed, ahead = 0, pick_site(0, x.size, draws.sequential, stream)
+        for attempt in range(x.size):
+            site, ahead = ahead, pick_site(attempt + 1, x.size, draws.sequential, stream)
+            old = x[site]
+            if from_zero:
+                move(examples, site, -old, margins)
+                x[site] = 0.0
+            new = draw(draws, walker, site, column(examples.columns, site, examples.unpacked), beta)
+            prefetch(examples.columns[ahead])
+            if new != x[site]:
+                move(examples, site, new - x[site], margins)
+            x[site], changed = new, changed + (new != old)
+        walker.energy[0] = energy_after(examples, 0, 0.0, margins, None)
+        return 1, changed, x.size * (_SORTING if from_zero else 8)
+
+    return sweep
+
+
+@formula
+def _draw_hidden(draws: Draws, walker: Walker) -> None:
+    """Draw z + noise for each example, given that it has the sign of the label."""
+    for mu, y in enumerate(draws.examples.y):
+        z = draws.examples.scale * walker.cache[mu]
+        noise = normal_above(-y * z / draws.hidden_noise, walker.stream)
+        draws.targets[mu] = z + y * draws.hidden_noise * noise
+
+
+@summation
+def _pull(examples: Examples, targets: Floats, margins: Floats, entries: Array) -> float:
+    total = 0.0
+    for mu in range(targets.size):
+        total += entries[mu] * (targets[mu] - examples.scale * margins[mu])
+    return examples.scale * total
+
+
+@formula
+def _draw_linear(draws: Draws, walker: Walker, site: int, entries: Array, beta: float) -> float:
+    pieces, square = draws.pieces, draws.shape[2] * draws.squares[site]
+    pull = draws.shape[2] * _pull(draws.examples, draws.targets, walker.cache, entries)
+    pieces.edges[0], pieces.edges[1] = -math.inf, math.inf
+    set_piece(pieces, 0, draws.slab, beta, square, -2 * (pull + square * walker.weights[site]), 0.0)
+    return draw_from_pieces(pieces, 1, draws.slab.log_spike, walker.stream)
+
+
+@formula
+def _draw_hinge(draws: Draws, walker: Walker, site: int, entries: Array, beta: float) -> float:
+    shape = draws.shape[1] * draws.examples.scale, draws.shape[2] * draws.examples.scale**2
+    line = Line(draws.examples.y, walker.cache, entries, walker.weights[site], *shape)
+    return draw_by_tangents(line, draws.tangents, draws.pieces, draws.slab, beta, walker.stream)
+
+
+@formula
+def _draw_step(draws: Draws, walker: Walker, site: int, entries: Array, beta: float) -> float:
+    """Count the violations from t = −∞ upwards, less those at t = 0, where the margins are."""
+    y, rest, pieces, violations = draws.examples.y, walker.cache, draws.pieces, 0
+    for mu in range(y.size):
+        draws.crossings[mu] = -rest[mu] / entries[mu] if entries[mu] else math.inf
+        if entries[mu]:
+            violations += int(y[mu] * entries[mu] > 0) - int((rest[mu] < 0) != (y[mu] < 0))
+    argsort(draws.crossings, draws.order, draws.sorting)
+    pieces.edges[0], count = -math.inf, 0
+    for mu in draws.order:
+        if entries[mu]:
+            set_piece(pieces, count, draws.slab, beta, 0.0, 0.0, draws.shape[0] * violations)
+            violations += -1 if y[mu] * entries[mu] > 0 else 1
+            count += 1
+            pieces.edges[count] = draws.crossings[mu]
+    set_piece(pieces, count, draws.slab, beta, 0.0, 0.0, draws.shape[0] * violations)
+    pieces.edges[count + 1] = math.inf
+    return draw_from_pieces(pieces, count + 1, draws.slab.log_spike, walker.stream)

@@ -1,0 +1,181 @@
+"""The Metropolis sweep for any prior but the binary one: a density, point masses, or both.
+
+A proposal is either one of the atoms, or a uniform step from the present value. Between an atom
+and the density these are the death and the birth of a sparse weight. Most steps have the width
+of the weight's conditional; a few are as broad as the prior, so as to cross between modes.
+
+The widths are tuned at first and then frozen, which makes the chain exact. A chain that starts far
+out in a vague prior is recognised by its falling energy, and tunes until it has arrived.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...arrays import Arrays, Floats
+from ...compiled.jit import formula, specialised
+from ...compiled.loops import copy
+from ...compiled.random import uniform
+from ...compiled.vectors import BIT_LANES, aligned_zeros, padded, prefetch, private
+from ...model.losses import Term
+from ...protocols import Dynamics, Moves, Sweep, Walker
+from ...samplers.metropolis import accepts
+from ..instance import Instance
+from .margins import EnergyAfter, Examples, margin_formulas, pick_site
+
+# About the best half-width, in deviations, and acceptance for a walk on one Gaussian variable.
+_WIDTH, _ACCEPTANCE = 3.5, 0.44
+_BROAD = 3.0
+_TUNING = 128  # sweeps since the energy last fell, unless a burn-in is given
+_WILD = 50.0  # in units of T: the cost of a step of ten deviations
+_PLUNGE = 6.0  # at equilibrium, under e⁻⁶ of the attempts lower the cost by so much
+
+
+class Walk(NamedTuple):
+    """What one chain's sweep works with. `widths` and `falls` are part of its state."""
+
+    examples: Examples
+    widths: Floats  # (rung, site): tuned multiples of the guessed conditional deviation
+    falls: Floats  # (rung, 2): when the energy last fell by more than it fluctuates, and to what
+    spare: Floats  # scratch: the margins of a proposal
+    deviations: Floats  # scratch, (site,): those guesses
+    stiffness: Floats  # (site,): the guessed curvature of the energy
+    prior: Any
+    atoms: Floats
+    atom_scores: Floats  # ln(probability of an atom / probability of proposing it)
+    atom_share: float
+    broad_share: float
+    reach: float  # about how far the prior's values lie from each other
+    coldest: float  # the widths are guessed for at least this temperature
+    burn_in: int  # or −1
+    sequential: bool
+
+
+def random_walk(instance: Instance, term: Term, dynamics: Dynamics, coldest: float) -> Moves[Walk]:
+    """Return random-walk, birth and death moves."""
+    prior, n = instance.model.prior, instance.n
+    atoms, chances = (np.fromiter(v, float) for v in (prior.atoms, prior.atoms.values()))
+    atom_share = 1.0 if prior.discrete else 0.5 * bool(prior.atoms)
+    spread = prior.second_moment / max(1 - chances.sum(), 1e-12) if prior.atoms else 0.0
+    stiffness = _curvature(instance, term) * instance.matrix.column_norms**2
+
+    def data(private: Arrays) -> Walk:
+        return Walk(
+            examples=Examples.of(instance, term),
+            widths=private["widths"],
+            falls=private["falls"],
+            spare=aligned_zeros((padded(instance.m, BIT_LANES),), np.float64),
+            deviations=np.zeros(n),
+            stiffness=stiffness,
+            prior=prior.parameters,
+            atoms=atoms,
+            atom_scores=np.log(chances * atoms.size / atom_share),
+            atom_share=atom_share,
+            broad_share=0.4 if prior.atoms else 0.05,
+            reach=math.sqrt(spread + prior.moments[1]),
+            coldest=coldest,
+            burn_in=-1 if dynamics.burn_in is None else dynamics.burn_in,
+            sequential=dynamics.sequential,
+        )
+
+    def untuned() -> Arrays:
+        falls = np.tile([0, np.inf], (dynamics.walkers, 1))
+        return {"widths": np.full((dynamics.walkers, n), _WIDTH), "falls": falls}
+
+    density = _no_density if prior.discrete else prior.compiled("log_density")
+    return Moves(_sweep(margin_formulas(instance, term)[0], density), data, untuned)
+
+
+def _curvature(instance: Instance, term: Term) -> float:
+    """Guess the second derivative of the loss, where z fits its label, by a coarse difference."""
+    y = instance.y
+    z = np.zeros_like(y) if instance.model.channel.binary else y
+    below, here, above = (term(y, z + shift) for shift in (-1, 0, 1))
+    with np.errstate(invalid="ignore"):
+        curvature = float(np.mean(below - 2 * here + above))
+    return curvature if 0.1 < curvature < math.inf else 1.0
+
+
+@formula
+def _no_density(prior: Any, x: float) -> float:
+    return -math.inf
+
+
+@specialised
+def _sweep(energy_after: EnergyAfter, log_density: Callable[[Any, float], float]) -> Sweep[Walk]:
+    @formula
+    def score(walk: Walk, prior: Any, x: float, log_proposal: float) -> tuple[float, bool]:
+        """Return ln(prior / proposal) for a move to x, and whether x is an atom."""
+        # Evaluated whatever x is, so that its constants are computed once a sweep.
+        value, is_atom = log_density(prior, x) - log_proposal, False
+        for k in range(walk.atoms.size):
+            if x == walk.atoms[k]:
+                value, is_atom = walk.atom_scores[k], True
+        return value, is_atom
+
+    @formula
+    def sweep(walk: Walk, walker: Walker, temperature: float) -> tuple[int, int, int]:
+        x, stream, widths = walker.weights, walker.stream, walk.widths[walker.rung]
+        margins, spare, energy = walker.cache, walk.spare, walker.energy[0]
+        prior, accepted = private(walk.prior), 0
+        gain = _tuning_gain(walk, walker, temperature)
+        for site in range(x.size):
+            precision = 1 / walk.reach**2 + walk.stiffness[site] / max(temperature, walk.coldest)
+            walk.deviations[site] = 1 / precision**0.5
+        ahead = pick_site(0, x.size, walk.sequential, stream)
+        for attempt in range(x.size):
+            site, ahead = ahead, pick_site(attempt + 1, x.size, walk.sequential, stream)
+            prefetch(walk.examples.columns[ahead])
+            old, width = x[site], widths[site] * walk.deviations[site]
+            narrow = False
+            if uniform(stream) < walk.atom_share:
+                new = walk.atoms[int(uniform(stream) * walk.atoms.size)]
+            else:
+                narrow = uniform(stream) >= walk.broad_share
+                new = old + (width if narrow else _BROAD * walk.reach) * (2 * uniform(stream) - 1)
+            if new == old:
+                continue
+            log_proposal = _log_step_density(walk, new - old, width) if walk.atoms.size else 0.0
+            old_score, from_atom = score(walk, prior, old, log_proposal)
+            extra = old_score - score(walk, prior, new, log_proposal)[0]
+            # The prior may rule a move out, and a death may have no birth to undo it.
+            proposed, accept = energy, extra < math.inf
+            if accept:
+                proposed = energy_after(walk.examples, site, new - old, margins, spare)
+                accept = accepts(uniform(stream), temperature, proposed - energy, extra)
+            # Most births fail at any width, so only a wild one says that the width is too large.
+            if gain and narrow and (not from_atom or proposed - energy > _WILD * temperature):
+                # On a slope half of all steps are accepted, however short they are.
+                plunged = accept and (energy - proposed) / temperature - extra > _PLUNGE
+                widths[site] *= math.exp(gain * (accept + plunged - _ACCEPTANCE))
+            if accept:
+                margins, spare = spare, margins
+                x[site], energy, accepted = new, proposed, accepted + 1
+        if accepted % 2:
+            copy(margins, spare)
+        walker.energy[0] = energy
+        return 1, accepted, x.size
+
+    return sweep
+
+
+@formula
+def _tuning_gain(walk: Walk, walker: Walker, temperature: float) -> float:
+    """Return how strongly this sweep adapts the widths: 0 once the tuning is over."""
+    fall, time = walk.falls[walker.rung], walker.time
+    if time >= (fall[0] + _TUNING if walk.burn_in < 0 else walk.burn_in):
+        return 0.0
+    # At equilibrium the energy fluctuates by about T √(N/2).
+    if walker.energy[0] < fall[1] - temperature * (_PLUNGE + 3 * math.sqrt(walker.weights.size)):
+        fall[0], fall[1] = time, walker.energy[0]
+    return 2 / math.sqrt(4 + time - fall[0])
+
+
+@formula
+def _log_step_density(walk: Walk, step: float, width: float) -> float:
+    broadest = _BROAD * walk.reach
+    narrow = (1 - walk.broad_share) / width if abs(step) <= width else 0.0
+    broad = walk.broad_share / broadest if abs(step) <= broadest else 0.0
+    return math.log((1 - walk.atom_share) * (narrow + broad) / 2)

@@ -1,0 +1,153 @@
+"""The replica-symmetric potential of a model, after Barbier et al., arXiv:1708.03395.
+
+With m the overlap, v = ρ − m the MMSE and A the precision of the field on one weight, it is
+
+    f(m, A) = A v/2 − I(A) + α E ln Z(m),
+
+where I is the information in that field. It is stationary where v = mmse(A) and A = α gain(m).
+"""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from ...arrays import Floats
+from ...model.priors.denoising import Denoised, denoise, dimension, precision_for
+from ..model import Model
+from .labelling import Labelled, errors, label
+
+#: The smallest MMSE, over ρ, at which a label still resolves the spread of z to nine digits.
+RESOLUTION = 1e-14
+
+
+def check_model(model: Model) -> Model:
+    """Return `model` if it is one model, and not a scan or something else."""
+    if not isinstance(model, Model):
+        raise TypeError(f"model must be a Model(prior, channel), not {model!r}")
+    model.refuse_scans()
+    return model
+
+
+class Potential:
+    """The two halves of the theory for one model, and their limits of no and of full knowledge."""
+
+    def __init__(self, model: Model) -> None:
+        self.prior, self.channel = check_model(model).prior, model.channel
+        if not self.channel.has_teacher:
+            raise ValueError(
+                f"{self.channel!r} has no teacher, so there is no overlap to predict; "
+                "its theory is storage_capacity"
+            )
+        mean, self.variance = self.prior.moments
+        if not 0 < self.variance < math.inf:
+            raise ValueError(f"{self.prior!r} must have a positive, finite variance")
+        self.first_overlap, self.rho = mean**2, self.prior.second_moment
+        #: Below and above these precisions the state is the prior, or the teacher, to all purposes.
+        self.low_precision = 1e-8 / self.variance
+        self.high_precision = precision_for(self.prior, 4 * RESOLUTION * self.rho)
+
+    def denoise(self, precision: Floats) -> Denoised:
+        """Evaluate the prior's half, at any precision from 0 up."""
+        # Beyond this atoms are told apart to 1e-20, and their formulas might only overflow.
+        most = 1.5 * self.high_precision if self.prior.discrete else math.inf
+        overlap, mmse, information = denoise(self.prior, np.clip(precision, 1e-60, most))
+        blind, mmse = precision == 0, np.where(precision > most, 0.0, mmse)
+        return Denoised(
+            np.where(blind, self.first_overlap, np.where(mmse < overlap, self.rho - mmse, overlap)),
+            np.where(blind, self.variance, mmse),
+            np.where(blind, 0.0, information),
+        )
+
+    def label(self, overlap: Floats, mmse: Floats) -> Labelled:
+        """Evaluate the channel's half, with the MMSE held above what can be resolved."""
+        return label(self.channel, overlap, np.maximum(mmse, RESOLUTION * self.rho))
+
+    def log_alpha(self, log_precision: Floats) -> Floats:
+        """Return ln α at which each precision is a fixed point."""
+        overlap, mmse, _ = self.denoise(np.exp(log_precision))
+        gain = self.label(overlap, mmse).gain
+        if not gain.all():
+            raise ValueError(f"the labels of {self.channel!r} say nothing about z at this scale")
+        return np.asarray(log_precision - np.log(gain))
+
+    @cached_property
+    def _first_gains(self) -> Floats:
+        step = np.array([0, 1e-3 * self.variance])
+        return self.label(self.first_overlap + step, self.variance - step).gain
+
+    @property
+    def has_blind_point(self) -> bool:
+        """Whether knowing only the prior is a fixed point, as a ± symmetry makes it."""
+        return bool(self._first_gains[0] <= 1e-15 * self._first_gains[1])
+
+    @property
+    def first_gain(self) -> float:
+        """The gain when only the prior is known."""
+        return 0.0 if self.has_blind_point else float(self._first_gains[0])
+
+    @cached_property
+    def _last_gains(self) -> Floats:
+        mmse = RESOLUTION * self.rho * np.array([1, 4])
+        return self.label(self.rho - mmse, mmse).gain
+
+    @property
+    def last_gain(self) -> float:
+        """The gain at the smallest MMSE."""
+        return float(self._last_gains[0])
+
+    @cached_property
+    def sharpness(self) -> float:
+        """The k in gain ∝ 1/mmse^k near the teacher: 1 for exact values, ½ for a jump, else 0."""
+        k = round(math.log2(self._last_gains[0] / self._last_gains[1])) / 2
+        if k == 1 and not self.channel.noiseless:
+            raise ValueError(
+                f"the noise of {self.channel!r} is below {RESOLUTION:g} ρ, which the theory "
+                "cannot resolve; use a channel that is noiseless"
+            )
+        return k
+
+    @cached_property
+    def teacher_alpha(self) -> float:
+        """The α above which the teacher is a stable fixed point; infinite if it never is."""
+        if self.sharpness < 1:
+            return 0.0 if self.sharpness and self.prior.discrete else math.inf
+        # Equations against unknowns. The share of labels that are exact equations is the limit of
+        # mmse × gain, whose leading correction, of order √mmse, is taken out.
+        equations = RESOLUTION * self.rho * (2 * self._last_gains[0] - 4 * self._last_gains[1])
+        return float(f"{dimension(self.prior) / equations:.8g}")
+
+    def teacher_free_entropy(self, alpha: Floats) -> Floats:
+        """Return the limit of the free entropy at full overlap, which may be infinite."""
+        if self.sharpness == 1:
+            return np.where(alpha >= self.teacher_alpha, np.inf, -np.inf)
+        if not self.prior.discrete:
+            return np.full_like(alpha, -np.inf)
+        return np.asarray(alpha * self._exact_label - self._entropy)
+
+    @cached_property
+    def _exact_label(self) -> float:
+        return float(label(self.channel, np.array([self.rho]), np.zeros(1)).free_entropy[0])
+
+    @property
+    def _entropy(self) -> float:
+        return -sum(p * math.log(p) for p in self.prior.atoms.values())
+
+    def states(self, alpha: Floats, precision: Floats) -> dict[str, Floats]:
+        """Return overlap, MMSE and free entropy at each pair. Infinite precision is the teacher."""
+        overlap, mmse, free_entropy = np.tile([[self.rho], [0.0], [0.0]], len(alpha))
+        if (teacher := np.isinf(precision)).any():
+            free_entropy[teacher] = self.teacher_free_entropy(alpha[teacher])
+        if (rest := ~teacher).any():
+            A = precision[rest]
+            m, v, information = self.denoise(A)
+            overlap[rest], mmse[rest] = m, v
+            free_entropy[rest] = (
+                A * v / 2 - information + alpha[rest] * self.label(m, v).free_entropy
+            )
+        return {"overlap": overlap, "mmse": mmse, "free_entropy": free_entropy}
+
+    def describe(self, alpha: Floats, precision: Floats) -> dict[str, Floats]:
+        """Return `states` together with their generalisation errors."""
+        states = self.states(alpha, precision)
+        return states | errors(self.channel, states["overlap"], states["mmse"])

@@ -1,0 +1,1 @@
+"""The finite-temperature replica theory of the binary perceptron."""

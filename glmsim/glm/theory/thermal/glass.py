@@ -1,0 +1,121 @@
+"""The two glass lines of the poor branch: the dynamical transition, and zero entropy.
+
+The dynamical transition is where one-step replica symmetry breaking, with Parisi parameter 1,
+first has a solution q₁ > q. With ``d = q̂₁ − q̂`` and ``v₁ = 1 − q₁``, the fields inside a state are
+
+    h₁ = h + √d z′            weighted by cosh h₁ / (e^(d/2) cosh h),
+    ω₁ = ω + √(q₁ − q) t′     weighted by Z(ω₁, v₁) / Z(ω, v).
+
+The solution satisfies ``v₁ = E sech² h₁`` and ``q̂ + d = α ⟨g₁²⟩``, and is born marginally stable:
+``α E sech⁴ h₁ ⟨g₁′²⟩ = 1``. The line is followed in depth, like an isotherm.
+"""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from ....quadrature import graded_rule
+from .examples import REACH, Loss, log_normal
+from .isotherm import SHALLOW, Isotherm
+from .roots import joint_root, peak, root
+from .solution import COLDEST, Solution
+from .weights import weight_fields
+
+
+def _inner_weights(outer: Solution, d: float) -> tuple[float, float]:
+    """Return E sech² h₁ and E sech⁴ h₁."""
+    noise, weight = weight_fields(outer.m_hat, outer.q_hat)
+    h = outer.m_hat + noise
+    step = 0.3  # sech h₁ confines the integral, and √d is above 2 all along the line.
+    inner = step * np.arange(-100, 101)
+    kernel = np.exp(log_normal((inner - h[:, None]) / math.sqrt(d)) - d / 2) / math.sqrt(d)
+    mass = step * (weight / np.cosh(h)) @ kernel
+    sech = 1 / np.cosh(inner)
+    return float(mass @ sech), float(mass @ sech**3)
+
+
+def _inner_examples(outer: Solution, variance: float) -> tuple[float, float]:
+    """Return α ⟨g₁²⟩ and α ⟨g₁′²⟩.
+
+    Integrating over ω first leaves one kernel matrix, and the loss's formulas on one row of nodes.
+    """
+    shrink = math.sqrt(variance / outer.variance)
+    spread = math.sqrt(1 - shrink**2)
+    inner, step = graded_rule((outer.fields[0] - REACH) / shrink, REACH, 1.0)
+    response = outer.loss.response(inner, outer.loss.strength(variance, outer.temperature))
+    log_kernel = log_normal((shrink * inner - outer.fields[:, None]) / spread)
+    log_mass = (outer.log_weight - outer.response.log_z)[:, None] + log_kernel + response.log_z
+    mass = outer.alpha * shrink / spread * step * np.exp(log_mass).sum(axis=0)
+    return float(mass @ response.slope**2 / variance), float(
+        mass @ response.curvature**2 / variance**2
+    )
+
+
+def dynamical(loss: Loss, depth: float) -> Solution:
+    """Return the solution of this depth that lies on a hinge's dynamical line."""
+
+    def equations(log_temperature: float, log_ratio: float, d: float) -> tuple[float, ...]:
+        outer = Solution(loss, math.exp(log_temperature), depth, log_ratio)
+        variance, sech4 = _inner_weights(outer, d)
+        slope2, curvature2 = _inner_examples(outer, variance)
+        return outer.mismatch, math.log(slope2 / (outer.q_hat + d)), math.log(sech4 * curvature2)
+
+    # The line has a strength of order one inside a state, where v₁ ≈ exp(−d/2).
+    d = 8 + 4.5 * max(0.0, -depth)
+    guess = (-loss.degree * (d / 4 + 0.3), -0.3, d)
+    log_temperature, log_ratio, _ = joint_root(equations, guess, 1e-10)
+    return Solution(loss, math.exp(log_temperature), depth, log_ratio)
+
+
+@cache
+def dynamical_tip(loss: Loss) -> Solution:
+    """Return the point of the dynamical line with the largest α, just short of the spinodal."""
+    return dynamical(loss, peak(lambda depth: dynamical(loss, depth).alpha, SHALLOW, 1.0))
+
+
+def dynamical_end(loss: Loss) -> Solution:
+    """Return the point where the dynamical line touches the spinodal."""
+
+    def overshoot(depth: float) -> float:
+        return depth - Isotherm(loss, dynamical(loss, depth).temperature).spinodal.depth
+
+    return dynamical(loss, root(overshoot, SHALLOW, 1.0, tolerance=1e-5))
+
+
+def dynamical_temperature(loss: Loss, alpha: float) -> float | None:
+    """Return the highest temperature on the dynamical line at this α."""
+    if loss.degree == 0:
+        return math.inf
+    tip = dynamical_tip(loss)
+    if alpha > tip.alpha:
+        return None
+    # α is at most π exp(depth), which is its limit for few examples.
+    low = math.log(alpha / 4)
+    depth = root(lambda x: math.log(dynamical(loss, x).alpha / alpha), low, tip.depth, 1e-9)
+    return dynamical(loss, depth).temperature
+
+
+@cache
+def zero_entropy_end(loss: Loss) -> Solution:
+    """Return the point where the zero-entropy line meets the spinodal."""
+
+    def spinodal(log_temperature: float) -> Solution:
+        return Isotherm(loss, math.exp(log_temperature)).spinodal
+
+    warm = -2.2 * loss.degree
+    return spinodal(root(lambda x: spinodal(x).entropy, warm - 3, warm, tolerance=1e-6))
+
+
+def zero_entropy_temperature(loss: Loss, alpha: float) -> float | None:
+    """Return the temperature below which the poor state's entropy is negative."""
+    end = zero_entropy_end(loss)
+
+    @cache
+    def excess(log_temperature: float) -> float:
+        return Isotherm(loss, math.exp(log_temperature)).zero_entropy().alpha - alpha
+
+    low, high = math.log(COLDEST), math.log(end.temperature)
+    if excess(low) > 0 or excess(high) < 0:
+        return None
+    return math.exp(root(excess, low, high, tolerance=1e-8))

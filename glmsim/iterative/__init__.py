@@ -1,0 +1,1 @@
+"""What the algorithms that iterate means share, whatever the family."""

@@ -1,0 +1,231 @@
+"""What a family of problems gives the framework, which knows nothing else about it.
+
+A `Family` draws a `Problem`. A problem gives its Boltzmann `Measure`, and that gives the `Moves`
+which sample it. Samplers, campaigns, diagnostics and plots work through these four alone.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+import numpy as np
+import xxhash
+
+from .arrays import Array, Arrays, Floats, Words
+from .description import Description
+from .names import Names
+
+Data = TypeVar("Data")
+
+
+class Dynamics(NamedTuple):
+    """The kind of chain that a sampler asks a problem for."""
+
+    loss: Any  # the sampler's `loss`, or None for the family's own energy
+    temperature: float | None  # None if it changes with time, or between the walkers
+    gibbs: bool  # whether to draw from conditionals instead of using the Metropolis rule
+    sequential: bool  # whether to visit the sites in order instead of at random
+    walkers: int  # replicas or rungs in one chain
+    coupled: bool  # whether they feel each other through `Walker.field`
+    burn_in: int | None  # the sweeps in which moves may adapt, if the user gave them
+
+
+class Walker(NamedTuple):
+    """One configuration, as a compiled sweep sees it. A chain has one for each replica or rung."""
+
+    weights: Floats
+    cache: Floats  # what `Measure.evaluate` returned, which the sweep keeps up to date
+    energy: Floats  # one number, likewise
+    field: Floats  # the measure has a factor exp(field · weights), from coupled replicas
+    stream: Words  # for the functions of `compiled.random`
+    rung: int
+    time: int  # sweeps done
+    # For moves that can tell when nothing will change, and pass over several sweeps at once:
+    horizon: int  # the most that they may pass
+    schedule: Floats  # the temperatures of those, or one for all
+
+
+#: A compiled ``sweep(data, walker, temperature)`` makes N attempts. It returns the number of sweeps
+#: that have passed, the number of accepted moves, and about how many attempts it had to evaluate.
+Sweep = Callable[[Data, Walker, float], tuple[int, int, int]]
+
+
+@dataclass(frozen=True)
+class Moves(Generic[Data]):
+    """A way to sample one measure.
+
+    Attributes
+    ----------
+    sweep
+        A `compiled.jit.formula`.
+    data
+        Returns the sweep's first argument for one chain, given that chain's private arrays.
+    private
+        Returns those arrays at time 0. They are saved with the chain, so they hold whatever else
+        its future depends on, such as tuned steps.
+    """
+
+    sweep: Sweep[Data]
+    data: Callable[[Arrays], Data]
+    private: Callable[[], Arrays] = dict
+
+
+class Measure(ABC):
+    """The distribution prior(x) exp(−E(x)/T) on one problem, at any T."""
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator, size: int) -> Floats:
+        """Draw `size` independent variables from the prior."""
+
+    @abstractmethod
+    def evaluate(self, weights: Floats) -> tuple[float, Floats]:
+        """Return the energy, and the cache from which moves find its changes: local fields, say."""
+
+    @abstractmethod
+    def cooling(self, dynamics: Dynamics) -> tuple[float, float]:
+        """Return the temperatures at which annealing begins and ends by default."""
+
+    @abstractmethod
+    def moves(self, dynamics: Dynamics) -> Moves[Any]:
+        """Return moves of a kind that the family's `check` has passed."""
+
+    @property
+    def energy_scale(self) -> float:
+        """About the spread of one term of the energy, under the prior."""
+        return 1.0
+
+    @property
+    def attrs(self) -> dict[str, str]:
+        """What tells this measure from the problem's others, for a trajectory's attributes."""
+        return {}
+
+
+@dataclass(frozen=True)
+class Family(Description, ABC):
+    """The settings from which problems are drawn. Any of them may be a `Scan`."""
+
+    #: The parameter in which the family has its transitions, if any: a field, or an argument of
+    #: `sample`. Thresholds are found in it, and figures are drawn against it.
+    control: ClassVar[str | None] = None
+
+    @abstractmethod
+    def sample(self, n: int, *args: Any, **options: Any) -> "Problem":
+        """Draw a problem with `n` variables. It takes a ``seed``."""
+
+    @property
+    def values(self) -> tuple[float, ...] | None:
+        """The values that a variable can take, or None if they are not finitely many."""
+        return None
+
+    @property
+    def binary(self) -> bool:
+        """Whether every variable is +1 or −1."""
+        return set(self.values or ()) == {-1.0, 1.0}
+
+    @property
+    def has_teacher(self) -> bool:
+        """Whether problems can have a teacher."""
+        return True
+
+    @property
+    def symmetric(self) -> bool:
+        """Whether the data cannot tell the teacher from its negative."""
+        return False
+
+    def bayes_temperature(self, loss: Any) -> float | None:
+        """Return the T at which the measure is the posterior, if there is one above 0."""
+        return None
+
+    def check(self, dynamics: Dynamics) -> None:
+        """Raise unless the family has such moves. By default it has plain Metropolis ones alone."""
+        for asked, what in (
+            (dynamics.loss is not None, "choice of loss"),
+            (dynamics.gibbs, "Gibbs rule"),
+            (dynamics.coupled, "coupled replicas"),
+            (dynamics.sequential, "sequential order"),
+        ):
+            if asked:
+                raise ValueError(f"{type(self).__name__} has no {what}")
+
+
+class Problem(ABC):
+    """One instance of a family."""
+
+    model: Family
+    #: The planted variables, if there are any. They serve only to score a run.
+    teacher: Floats | None
+
+    @property
+    @abstractmethod
+    def n(self) -> int:
+        """The number of variables."""
+
+    @property
+    @abstractmethod
+    def checksum(self) -> str:
+        """A text that changes with the data or the teacher, such as `checksum_of` gives."""
+
+    @abstractmethod
+    def measure(self, loss: Any) -> Measure:
+        """Return the measure for a sampler's `loss`."""
+
+    @property
+    def drawn(self) -> bool:
+        """Whether the family's `sample` is known to have drawn this, as its theory assumes."""
+        return False
+
+    @property
+    def columns(self) -> Names | None:
+        """The user's names for the variables, if any."""
+        return None
+
+    @property
+    def attempt_cost(self) -> int:
+        """About how many numbers one attempted move reads, and a cache holds."""
+        return self.n
+
+    @property
+    def teachers(self) -> Floats:
+        """Rows for the teacher and all that the data cannot tell from it. Or no rows."""
+        if self.teacher is None:
+            return np.zeros((0, self.n))
+        return np.outer([1.0, -1.0] if self.model.symmetric else [1.0], self.teacher)
+
+    @property
+    def default_target(self) -> float:
+        """The cosine with the teacher from which it counts as found."""
+        return 0.99
+
+    @property
+    def attrs(self) -> dict[str, Any]:
+        """What every trajectory on this problem says about it."""
+        return {"symmetric": int(self.model.symmetric)}
+
+    def observe(self, weights: Array) -> Arrays:
+        """Return what every algorithm records of `weights`, which have the sites on the last axis.
+
+        The squared error is that from the nearest of `teachers`.
+        """
+        seen = {"self_overlap": overlap(weights, weights)}
+        if self.teacher is not None:
+            errors = [overlap(miss := weights - teacher, miss) for teacher in self.teachers]
+            seen |= {"overlap": overlap(weights, self.teacher), "mse": np.min(errors, axis=0)}
+        return seen
+
+
+def overlap(first: Array, second: Array) -> Floats:
+    """Return the mean product over the last axis.
+
+    It avoids BLAS, so that its bits do not depend on how many rows are handled at once.
+    """
+    return np.asarray(np.multiply(first, second, order="C").mean(-1))
+
+
+def checksum_of(*parts: Array | bytes | None) -> str:
+    """Return sixteen hexadecimal digits that change with any of `parts`."""
+    digest = xxhash.xxh3_64()
+    for part in parts:
+        if part is not None:
+            digest.update(part if isinstance(part, bytes) else np.ascontiguousarray(part).data)
+    return digest.hexdigest()

@@ -1,0 +1,1 @@
+"""What runs any sampler: its state, the compiled loop over sweeps, and the records."""
