@@ -15,6 +15,7 @@ import xxhash
 from .arrays import Array, Arrays, Floats, Words
 from .description import Description
 from .names import Names
+from .predictions import Predictions
 
 Data = TypeVar("Data")
 
@@ -132,6 +133,11 @@ class Family(Description, ABC):
     def symmetric(self) -> bool:
         """Whether the data cannot tell the teacher from its negative."""
         return False
+
+    @property
+    def predictions(self) -> Predictions:
+        """The theory of the problems that `sample` draws."""
+        return Predictions()
 
     def bayes_temperature(self, loss: Any) -> float | None:
         """Return the T at which the measure is the posterior, if there is one above 0."""

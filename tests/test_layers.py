@@ -6,9 +6,9 @@ from pathlib import Path
 import glmsim
 
 ORDER = [
-    "arrays", "checks", "names", "description", "compiled", "quadrature", "model", "protocols",
-    "recovery", "observables", "trajectory", "starts", "iterative", "samplers", "glm", "theory",
-    "campaign", "diagnostics", "plot", "cli",
+    "arrays", "checks", "names", "description", "compiled", "quadrature", "model", "predictions",
+    "protocols", "recovery", "observables", "trajectory", "starts", "iterative", "samplers",
+    "glm", "theory", "campaign", "diagnostics", "plot", "cli",
 ]  # fmt: skip
 
 

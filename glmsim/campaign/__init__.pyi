@@ -1,11 +1,11 @@
 from .campaign import Campaign as Campaign
 from .errors import CampaignError as CampaignError
-from .loading import load as load
-from .loading import load_campaign as load_campaign
-from .loading import save as save
 from .replay import draws as draws
 from .replay import rerun as rerun
 from .replay import stored_instance as stored_instance
 from .replay import stored_model as stored_model
 from .replay import stored_trajectory as stored_trajectory
 from .report import overview as overview
+from .storage.loading import load as load
+from .storage.loading import load_campaign as load_campaign
+from .storage.loading import save as save

@@ -14,15 +14,15 @@ from ..description import Description
 from ..glm.instance import Instance
 from ..glm.model import MATRICES, Model
 from ..trajectory import Algorithm
-from .files import full_path
-from .grid import by_point, drawn_grid, whole_seed
+from .execution.launch import Options, launch
+from .execution.workload import Workload
 from .identity.contents import names_used
 from .identity.fingerprints import identify
-from .launch import Options, launch
-from .plan import Plan
-from .record import check_name
-from .settings import describe, is_built_in
-from .workload import Workload
+from .planning.grid import by_point, drawn_grid, whole_seed
+from .planning.plan import Plan
+from .planning.settings import describe, is_built_in
+from .storage.files import full_path
+from .storage.record import check_name
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ import xarray as xr
 from .. import checks
 from ..glm.instance import Instance
 from ..glm.model import Model
-from .groups import coordinate, is_per_site, layout_readers, parse_layouts
-from .plan import Plan, Run, model_axes
-from .record import Record, axis_length
-from .scans import Axis, chosen_setting
-from .settings import Label, build, canonical, describe, label
-from .tasks import check_same_instance
+from .execution.tasks import check_same_instance
+from .planning.plan import Plan, Run, model_axes
+from .planning.scans import Axis, chosen_setting
+from .planning.settings import Label, build, canonical, describe, label
+from .storage.groups import coordinate, is_per_site, layout_readers, parse_layouts
+from .storage.record import Record, axis_length
 
 
 class _CutDown(ValueError):

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from .checkpoints import paused_runs
-from .files import full_path
-from .plan import Plan
-from .settings import text
+from .planning.plan import Plan
+from .planning.settings import text
+from .storage.checkpoints import paused_runs
+from .storage.files import full_path
 
 _MOST_FAILURES = 10
 _LONGEST_SETTING = 200

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..campaign.groups import parse_layouts
+from ..campaign.storage.groups import parse_layouts
 
 REPEATS = ("instance", "chain")
 

@@ -9,6 +9,7 @@ from .. import checks
 from ..model import losses
 from ..model.channels import Channel
 from ..model.priors import Prior
+from ..predictions import Predictions
 from ..protocols import Dynamics, Family
 from .instance import Instance
 from .matrix import Matrix
@@ -44,6 +45,12 @@ class Model(Family):
     @property
     def has_teacher(self) -> bool:
         return self.channel.has_teacher
+
+    @property
+    def predictions(self) -> Predictions:
+        from .theory.predictions import LargeN  # which imports this module
+
+        return LargeN(self)
 
     def bayes_temperature(self, loss: Any) -> float | None:
         likelihood = isinstance(losses.resolve(loss, self.channel).loss, losses.Likelihood)

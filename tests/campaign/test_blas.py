@@ -10,7 +10,7 @@ import numpy  # noqa: F401 (loads a BLAS)
 import pytest
 import threadpoolctl
 
-from glmsim.campaign.blas import one_blas_thread
+from glmsim.compiled.blas import one_blas_thread
 
 # In a new process, so that scikit-learn loads OpenMP only after the first campaigns.
 SCRIPT = """

@@ -14,9 +14,10 @@ import xarray as xr
 from campaign.fakes import Hebb, Walk, campaign, completed, lines
 
 import glmsim as gs
-from glmsim.campaign import CampaignError, workfolder
-from glmsim.campaign.lock import sole_writer
-from glmsim.campaign.snapshot import batch_paths
+from glmsim.campaign import CampaignError
+from glmsim.campaign.storage import workfolder
+from glmsim.campaign.storage.lock import sole_writer
+from glmsim.campaign.storage.snapshot import batch_paths
 
 
 class Flaky(Hebb):

@@ -12,8 +12,8 @@ from campaign.fakes import Hebb, Walk, campaign, completed, lines
 
 import glmsim as gs
 from glmsim.campaign import CampaignError
-from glmsim.campaign.scans import chosen_setting
-from glmsim.campaign.settings import describe
+from glmsim.campaign.planning.scans import chosen_setting
+from glmsim.campaign.planning.settings import describe
 
 
 def test_a_finished_campaign_is_left_alone(tmp_path):

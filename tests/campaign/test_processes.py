@@ -16,7 +16,8 @@ from campaign.loopback import dask_client, wait_until
 
 import glmsim as gs
 from glmsim import checks
-from glmsim.campaign import CampaignError, pools
+from glmsim.campaign import CampaignError
+from glmsim.campaign.execution import pools
 
 HERE = Path(__file__).parent
 
@@ -68,7 +69,7 @@ def test_a_worker_follows_the_campaign_whatever_its_parent_id_says():
     # On Windows that id outlives the parent, and in a virtual environment it is a launcher's.
     followed = subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE)
     code = f"""
-import time, glmsim.campaign.stopping as stopping
+import time, glmsim.campaign.execution.stopping as stopping
 stopping.follow_parent({followed.pid})
 time.sleep(0.2), print("alive", flush=True), time.sleep(60)
 """

@@ -16,7 +16,7 @@ from campaign.fakes import MODEL, Walk, campaign, completed
 from campaign.release_0_2_0 import script
 
 import glmsim as gs
-from glmsim.campaign import tasks
+from glmsim.campaign.execution import tasks
 
 same_python = pytest.mark.skipif(
     sys.version_info[:2] != (3, 11), reason="0.2.0 knew a function by its bytecode alone"
@@ -43,7 +43,7 @@ def test_it_grows_again_and_again_with_its_own_defaults_and_labels(folder):
     after = grown(path, instances=3, schedule=lambda done: 0.5 - done / 2)
     for name in ("chain", "cool", "own"):
         first = after[name].to_dataset().isel(instance=[0])
-        xr.testing.assert_equal(first, before[name].to_dataset())
+        xr.testing.assert_equal(first[list(before[name].data_vars)], before[name].to_dataset())
     assert (after["own"].target == 0.99).all()
     chain = json.loads(after.attrs["algorithms"])["chain"]["parameters"]
     assert chain["target"] == chain["start"]["scan"][1]["parameters"]["target"] == 0.99

@@ -8,7 +8,7 @@ import numpy as np
 from campaign.fakes import MODEL
 
 import glmsim as gs
-from glmsim.campaign.settings import build
+from glmsim.campaign.planning.settings import build
 
 FILE = Path(__file__).with_name("version_1.h5")
 

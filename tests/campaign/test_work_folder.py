@@ -16,7 +16,9 @@ import xarray as xr
 from campaign.fakes import Hebb, Walk, campaign, completed
 
 import glmsim as gs
-from glmsim.campaign import CampaignError, lock, tasks, workfolder
+from glmsim.campaign import CampaignError
+from glmsim.campaign.execution import tasks
+from glmsim.campaign.storage import lock, workfolder
 
 
 @dataclass(frozen=True)

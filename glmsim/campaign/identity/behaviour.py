@@ -12,8 +12,8 @@ import numpy as np
 from ...description import Scan
 from ...model.channels import Channel
 from ...model.priors import Prior
-from ..scans import replaced
-from ..settings import canonical, describe, parameters, text
+from ..planning.scans import replaced
+from ..planning.settings import canonical, describe, parameters, text
 from .marks import Fingerprint, Mark, sums
 
 _MOST_SWEEPS = 100_000

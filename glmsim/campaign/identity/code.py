@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import Any, NamedTuple
 
-from ..settings import digest
+from ..planning.settings import digest
 from .marks import Mark
 
 #: The methods through which a campaign runs an algorithm.

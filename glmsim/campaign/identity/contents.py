@@ -16,7 +16,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from ..settings import attributes
+from ..planning.settings import attributes
 from . import code
 from .marks import Fingerprint, Mark, constant_mark, short
 from .ownership import is_own, own_import

@@ -11,7 +11,7 @@ from ...description import Scan
 from ...model.channels import Channel
 from ...model.priors import Prior
 from ...samplers import Annealing
-from ..settings import describe, is_built_in, parameters
+from ..planning.settings import describe, is_built_in, parameters
 from .behaviour import PROBED, formulas_fingerprint, schedule_fingerprint
 from .comparison import keep_names
 from .contents import contents_fingerprint

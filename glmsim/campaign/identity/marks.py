@@ -13,7 +13,7 @@ import xxhash
 from numpy.typing import ArrayLike, NDArray
 
 from ...glm.instance import Instance
-from ..settings import canonical, digest
+from ..planning.settings import canonical, digest
 from .ownership import is_own
 
 #: A constant in words, ``{"code": [digests]}`` or ``{"sums": [numbers]}``.

@@ -5,11 +5,11 @@ import json
 import numpy as np
 import xarray as xr
 
+from ..planning.plan import Plan
 from .attributes import read_attrs
 from .files import HeldFile
 from .groups import GROUP_ATTRIBUTES, is_per_site, parse_layouts, shared_attrs
 from .hdf5 import read_group, scales_in
-from .plan import Plan
 from .record import DERIVED, Layout
 
 

@@ -5,16 +5,16 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from ..execution.tasks import Checkpoint
+from ..planning.plan import Plan, Run
+from ..planning.settings import digest
 from .additions import copy_additions
 from .batches import write_batch
 from .checkpoints import Paused, read_checkpoint, write_checkpoint
 from .files import HeldFile, remove, work_folder, writing
 from .hdf5 import Scales, write_group
-from .plan import Plan, Run
 from .record import Arrays, Layout, Record, parse_layout
-from .settings import digest
 from .snapshot import Snapshot, batch_paths, hold_files
-from .tasks import Checkpoint
 
 _BUFFER_BYTES = 1 << 24
 _BUFFER_RUNS = 500

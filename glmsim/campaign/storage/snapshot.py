@@ -9,11 +9,11 @@ from typing import Any, Self
 
 import xarray as xr
 
+from ..planning.plan import Plan, Run
 from .batches import read_batch
 from .contents import Contents
 from .files import HeldFile, work_files
 from .groups import AlgorithmGroups, stored_runs
-from .plan import Plan, Run
 from .record import Record
 
 _LIBRARIES = ("glmsim", "numpy", "numba", "scipy", "h5py", "xarray")

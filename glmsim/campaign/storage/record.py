@@ -11,9 +11,9 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from ..planning.settings import digest
 from .attributes import decode_attrs, encode_attrs
 from .hdf5 import EXACT, Read, is_exact
-from .settings import digest
 
 Arrays = dict[str, NDArray[Any]]
 #: For each dimension its labels, or just its length if it has none.

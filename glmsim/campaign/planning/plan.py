@@ -5,8 +5,8 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
+from ..identity.comparison import Change, changes
 from .former_defaults import pin_labels
-from .identity.comparison import Change, changes
 from .scans import Axis, scanned_axes
 from .settings import Label, Place, digest, label
 

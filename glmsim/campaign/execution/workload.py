@@ -6,17 +6,17 @@ import uuid
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
-from ..description import Description
-from ..glm.instance import Instance
-from ..glm.model import Model
-from ..trajectory import Algorithm
-from .former_defaults import with_former_defaults
-from .identity.comparison import keep_names
-from .identity.fingerprints import identify
-from .plan import Cell, Plan, Run, Work, choices
-from .scans import chosen, replaced
-from .settings import is_built_in
-from .snapshot import Snapshot
+from ...description import Description
+from ...glm.instance import Instance
+from ...glm.model import Model
+from ...trajectory import Algorithm
+from ..identity.comparison import keep_names
+from ..identity.fingerprints import identify
+from ..planning.former_defaults import with_former_defaults
+from ..planning.plan import Cell, Plan, Run, Work, choices
+from ..planning.scans import chosen, replaced
+from ..planning.settings import is_built_in
+from ..storage.snapshot import Snapshot
 from .tasks import Checkpoint, Job, Source, Task, is_resumable
 
 

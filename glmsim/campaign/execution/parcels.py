@@ -10,9 +10,9 @@ from typing import Any
 
 import cloudpickle
 
-from ..model.formulas import Formulas
-from .blas import one_blas_thread
-from .errors import CampaignError
+from ...compiled.blas import one_blas_thread
+from ...model.formulas import Formulas
+from ..errors import CampaignError
 from .tasks import Checkpoint, Outcome, Task, work
 
 _last = threading.local()

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from ..description import Description
+from ...description import Description
 from .settings import Label, Place, canonical, parameters, scan_labels
 
 

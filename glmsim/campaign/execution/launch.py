@@ -12,20 +12,20 @@ import threadpoolctl
 from rich import progress as bars
 from rich.console import Console
 
-from .. import checks
-from ..compiled.threads import available_threads
-from .checkpoints import Paused, paused_runs
+from ... import checks
+from ...compiled.threads import available_threads
+from ..errors import CampaignError, Interrupted
+from ..planning.plan import Plan, Run
+from ..storage.checkpoints import Paused, paused_runs
+from ..storage.files import remove, work_folder
+from ..storage.lock import sole_writer
+from ..storage.record import Layout
+from ..storage.snapshot import Snapshot, hold_files
+from ..storage.workfolder import WorkFolder
 from .coordinator import Coordinator
-from .errors import CampaignError, Interrupted
-from .files import remove, work_folder
-from .lock import sole_writer
-from .plan import Plan, Run
 from .pools import Pool, Processes, borrow
-from .record import Layout
 from .room import Room
-from .snapshot import Snapshot, hold_files
 from .stopping import deferred_signals
-from .workfolder import WorkFolder
 from .workload import Workload
 
 # An idle process that has imported Numba and xarray.

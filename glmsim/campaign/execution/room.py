@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 from rich.filesize import decimal
 
-from ..glm.model import count_examples
-from ..samplers.sampler import Sampler
-from .errors import CampaignError
-from .files import CHUNK_BYTES
-from .groups import is_per_site, widen
-from .plan import Run
-from .record import Axes, Layout, axis_length
+from ...glm.model import count_examples
+from ...samplers.sampler import Sampler
+from ..errors import CampaignError
+from ..planning.plan import Run
+from ..storage.files import CHUNK_BYTES
+from ..storage.groups import is_per_site, widen
+from ..storage.record import Axes, Layout, axis_length
 from .workload import Workload
 
 # Measured on files. A short text, beyond what every slot takes.

@@ -16,12 +16,12 @@ import llvmlite.binding
 import numpy as np
 import xarray as xr
 
-from ..compiled.threads import limit_threads
-from ..glm.instance import Instance
-from ..glm.model import Model
-from ..trajectory import Algorithm, Resumable, State
-from .plan import FIRST_RELEASE, Run
-from .record import Arrays, pack
+from ...compiled.threads import limit_threads
+from ...glm.instance import Instance
+from ...glm.model import Model
+from ...trajectory import Algorithm, Resumable, State
+from ..planning.plan import FIRST_RELEASE, Run
+from ..storage.record import Arrays, pack
 
 # A kernel cannot be interrupted, so it returns to Python this often.
 _STEP_SECONDS = 0.2

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from ..description import Description, Scan
+from ...description import Description, Scan
 from .scans import replaced
 from .settings import describe, label, parameters
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import loky
 
-from .blas import one_blas_thread
-from .errors import CampaignError
+from ...compiled.blas import one_blas_thread
+from ..errors import CampaignError
 from .parcels import work_on_parcel, wrap
 from .stopping import follow_parent
 from .tasks import Outcome, Task, work

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import checks
-from ..description import Scan
-from ..glm.instance import Instance
-from ..glm.model import count_examples
+from ... import checks
+from ...description import Scan
+from ...glm.instance import Instance
+from ...glm.model import count_examples
 from .settings import canonical
 
 

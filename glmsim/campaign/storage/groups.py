@@ -15,11 +15,11 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from ..planning.plan import Plan, Run
+from ..planning.scans import Axis
 from .attributes import decode_attrs
 from .hdf5 import EXACT, Read, blank, deferred, is_exact
-from .plan import Plan, Run
 from .record import Axes, Layout, Record, axis_length, parse_layout, reading_ahead
-from .scans import Axis
 
 Fetch = Callable[[Run], Any]
 

@@ -16,7 +16,7 @@ from typing import Any, Self
 
 import h5py
 
-from .errors import CampaignError, UnreadableFile
+from ..errors import CampaignError, UnreadableFile
 from .streams import Sink, Source
 
 FORMAT_VERSION = 1

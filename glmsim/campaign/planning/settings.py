@@ -20,7 +20,7 @@ import xxhash
 
 import glmsim
 
-from ..description import Description, Scan
+from ...description import Description, Scan
 
 Label = bool | int | float | str
 Place = tuple[str, ...]

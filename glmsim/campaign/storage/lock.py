@@ -8,7 +8,7 @@ from pathlib import Path
 
 import filelock
 
-from .errors import CampaignError
+from ..errors import CampaignError
 from .files import TEMPORARY_SUFFIX, work_folder
 
 # What `flock` raises on file systems that lack it, such as some Lustre and NFS mounts.

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, wait
 from typing import Any
 
-from .errors import Interrupted
-from .plan import Run
+from ..errors import Interrupted
+from ..planning.plan import Run
+from ..storage.record import parse_layout
+from ..storage.workfolder import WorkFolder
 from .pools import Pool, Reply
-from .record import parse_layout
 from .tasks import Checkpoint, Finished, Job, Outcome, Task, explain
-from .workfolder import WorkFolder
 
 _POLL_SECONDS = 0.1
 # How long a stop waits for tasks to bring their checkpoints.

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
-from .errors import Interrupted
+from ..errors import Interrupted
 
 
 @contextmanager

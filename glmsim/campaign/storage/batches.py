@@ -9,9 +9,9 @@ from collections.abc import Callable, Mapping
 import h5py
 import numpy as np
 
+from ..planning.plan import Plan, Run
 from .files import HeldFile
 from .hdf5 import array_reader, create_array, write_block
-from .plan import Plan, Run
 from .record import Record, parse_layout, reading_ahead
 
 

@@ -1,0 +1,1 @@
+"""How the runs are computed: tasks, workers, and stopping."""

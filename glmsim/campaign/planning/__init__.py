@@ -1,0 +1,1 @@
+"""What a campaign is to compute: its settings, scans, grid and seeds."""

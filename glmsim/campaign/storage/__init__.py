@@ -1,0 +1,1 @@
+"""How results are kept: the HDF5 file, and the work folder while a campaign runs."""
