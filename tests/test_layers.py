@@ -1,6 +1,8 @@
 """Imports run one way, as docs/architecture.md states."""
 
 import ast
+import subprocess
+import sys
 from pathlib import Path
 
 import glmsim
@@ -28,3 +30,20 @@ def test_no_module_imports_from_a_later_layer():
         found |= {(parts[1], other) for other in imported_layers(parts, path.read_text("utf-8"))}
     assert ("samplers", "model") in found
     assert {pair for pair in found if ORDER.index(pair[1]) > ORDER.index(pair[0])} == set()
+
+
+USE_EACH_NAME_FIRST = """
+import os
+import h5py, matplotlib.pyplot, numba.extending, scipy.optimize, xarray
+import glmsim
+
+for name in glmsim.__all__:
+    if not os.fork():
+        getattr(glmsim, name)
+        os._exit(0)
+    assert os.wait()[1] == 0, name
+"""
+
+
+def test_any_public_name_can_be_the_first_that_a_script_uses():
+    subprocess.run([sys.executable, "-c", USE_EACH_NAME_FIRST], check=True)
