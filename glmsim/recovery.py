@@ -33,7 +33,11 @@ class Recovery(NamedTuple):
 
     def reached(self, weights: Floats) -> bool:
         """Return whether `weights` have the target's cosine with the teacher."""
-        return _reached(self, weights)
+        return self.first(weights[None]) == 0
+
+    def first(self, rows: Floats) -> float:
+        """Return the number of the first row of weights that has that cosine, or infinity."""
+        return _first(self, rows)
 
 
 def checked_target(target: object) -> float | None:
@@ -52,5 +56,8 @@ def has_reached(recovery: Recovery, weights: Floats) -> bool:
 
 
 @kernel
-def _reached(recovery: Recovery, weights: Floats) -> bool:
-    return has_reached(recovery, weights)
+def _first(recovery: Recovery, rows: Floats) -> float:
+    for k in range(len(rows)):
+        if has_reached(recovery, rows[k]):
+            return float(k)
+    return math.inf

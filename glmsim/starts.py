@@ -13,26 +13,35 @@ from .recovery import Recovery
 from .trajectory import Algorithm
 
 
-class _Rows(tuple[Any, ...]):
-    """Given weights, a tuple for each chain, and what else is known of them."""
+class _Weights(tuple[Any, ...]):
+    """Given weights, as one vector or a tuple for each chain, and what else is known of them."""
 
     found = False  # whether they end an earlier run that found the teacher by itself
     labels: Any = None  # the names of the columns that they belong to
 
 
-def checked_start(start: Any) -> Any:
-    """Return `start` in a form that cannot change: a word, an algorithm, or rows of weights."""
+def checked_start(start: Any, single: bool = False) -> Any:
+    """Return `start` in a form that cannot change: a word, an algorithm, or rows of weights.
+
+    For an algorithm that makes a `single` chain, the weights are one flat tuple.
+    """
     if isinstance(start, str):
         return checks.choice("start", start, ("prior", "teacher"))
     if isinstance(start, type):
         raise TypeError(f"start must be an algorithm such as {start.__name__}(), not its class")
-    if isinstance(start, _Rows | Algorithm):
+    if isinstance(start, Algorithm):
         return start
     run = start if isinstance(start, xr.Dataset) else xr.Dataset()
     given = run["estimate"] if run is start else start
     several = np.ndim(given) == 2 and np.shape(given)[1] > 1
     weights = checks.array("start", given, 2 if several else 1).astype(np.float64)
-    rows = _Rows(map(tuple, np.atleast_2d(weights).tolist()))
+    vectors = [tuple(vector) for vector in np.atleast_2d(weights).tolist()]
+    if single and len(vectors) > 1:
+        raise ValueError(f"start has {len(vectors)} rows of weights; select one row, or one chain")
+    rows = _Weights(vectors[0] if single else vectors)
+    if isinstance(start, _Weights):
+        rows.found, rows.labels = start.found, start.labels
+        return rows
     rows.found = bool(np.isfinite(run.get("recovery_time", np.inf)).any())
     rows.labels = axis_labels(given, 1) if several else vector_labels(given)
     if "column" in run:
@@ -65,22 +74,28 @@ def starting_weights(
     if start == "prior":
         draws = [measure.draw(np.random.default_rng(seed), walkers * n) for seed in seeds]
         return np.array(draws, np.float64).reshape(len(seeds), walkers, n)
+    rows = given_weights(start, instance, seeds)
+    return np.broadcast_to(rows[:, None], (len(seeds), walkers, n)).astype(np.float64, order="C")
+
+
+def given_weights(start: Any, instance: Problem, seeds: list[np.random.SeedSequence]) -> Floats:
+    """Return the weights of any start but the prior: one row, or one for each chain's seed."""
     if start == "teacher":
         if instance.teacher is None:
             raise ValueError("start='teacher' needs an instance that has a teacher")
         rows = instance.teacher[None]
-    elif isinstance(start, _Rows):
-        rows = np.array(start)[:, column_order("start", start.labels, "F", instance.columns)]
+    elif isinstance(start, _Weights):
+        rows = np.atleast_2d(start)[:, column_order("start", start.labels, "F", instance.columns)]
     else:
         # A run for each chain, so that a random start leaves the chains independent.
         rows = np.array([np.atleast_2d(start.run(instance, seed=s)["estimate"])[0] for s in seeds])
     if len(rows) not in (1, len(seeds)):
         raise ValueError(f"start has {len(rows)} rows of weights, but chains={len(seeds)}")
-    if checks.array("start", rows, 2).shape[1] != n:
-        raise ValueError(f"start has {rows.shape[1]} weights, but the instance has {n}")
+    if checks.array("start", rows, 2).shape[1] != instance.n:
+        raise ValueError(f"start has {rows.shape[1]} weights, but the instance has {instance.n}")
     if values := instance.model.values:
-        rows = _nearest_values(rows, values, isinstance(start, _Rows))
-    return np.broadcast_to(rows[:, None], (len(seeds), walkers, n)).astype(np.float64, order="C")
+        rows = _nearest_values(rows, values, isinstance(start, _Weights))
+    return np.asarray(rows, np.float64)
 
 
 def _nearest_values(rows: Floats, values: tuple[float, ...], given: bool) -> Floats:

@@ -1,28 +1,24 @@
 """Naive mean field for binary weights: the baseline that lacks GAMP's reaction term."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-import xarray as xr
-from numpy.typing import ArrayLike
 
 from .. import checks
 from ..arrays import Array
 from ..compiled.jit import kernel, summation
 from ..compiled.vectors import aligned_zeros, padded
-from ..description import Description
-from ..iterative.history import History
+from ..iterative.algorithm import Iterates, IterativeAlgorithm, Solver
 from ..iterative.sums import average
 from ..model import losses
-from ..recovery import checked_target
-from ..trajectory import check_instance
+from ..observables import Observe
 from .instance import Instance
 from .matrix import column
 from .matvec.passes import Passes, blend
 from .smoothed_loss import smoother
-from .starting_moments import checked_start, starting_moments
+from .starting_moments import starting_moments
 
 _SMALLEST_RATE = 2.0**-30
 _ROUNDING = 1e-15
@@ -31,7 +27,7 @@ _VARIANCE_FLOOR = 1e-10  # relative to a typical V for unbiased weights
 
 
 @dataclass(frozen=True)
-class MeanField(Description):
+class MeanField(IterativeAlgorithm[Instance]):
     """Coordinate-ascent variational inference, with independent binary weights.
 
     The objective is the evidence lower bound −⟨E⟩/T − KL(q ‖ prior), with each pre-activation
@@ -45,63 +41,38 @@ class MeanField(Description):
         As for the samplers. The temperature has a default for each built-in loss.
     tolerance
         The largest change of a mean, in a full step, at which the run has converged.
-    start
-        ``"prior"``, ``"teacher"`` or N weights.
-    target
-        The cosine with the teacher that defines ``recovery_time``. The model sets the default.
+    start, target, observe
+        As for `GAMP`.
     """
 
     iterations: int = 1000
     temperature: float | None = None
     loss: str | losses.Loss | None = None
     tolerance: float = 1e-6
-    start: str | ArrayLike = "prior"
+    start: Any = "prior"
     target: float | None = None
+    observe: Observe | None = field(default=None, hash=False, kw_only=True)
+
+    dynamics: ClassVar[str] = "mean field"
+    _problem = Instance
 
     def _checked(self) -> dict[str, Any]:
-        fields: dict[str, Any] = {
-            "iterations": checks.count("iterations", self.iterations),
-            "tolerance": checks.number("tolerance", self.tolerance, at_least=0, below=1),
-            "loss": losses.checked(self.loss),
-            "start": checked_start(self.start),
-            "target": checked_target(self.target),
-        }
+        fields = super()._checked() | {"loss": losses.checked(self.loss)}
         if self.temperature is not None:
             fields["temperature"] = checks.number("temperature", self.temperature, above=0)
         return fields
 
-    def result_bytes(self, n: int) -> int:
-        """Return about how large a trajectory on `n` weights is."""
-        return 8 * (5 * (self.iterations + 1) + 2 * n)
-
-    def run(self, instance: Instance, seed: checks.Seed = None) -> xr.Dataset:
-        """Run on `instance` and return the trajectory.
-
-        `seed` matters only to an even channel and an informed start.
-        """
-        self.refuse_scans()
-        check_instance(instance, Instance)
+    def _solver(
+        self, instance: Instance, start: Array | None, seed: np.random.SeedSequence
+    ) -> Solver:
         if not instance.model.prior.binary:
             raise ValueError(f"MeanField needs binary weights, not {instance.model.prior!r}")
-        checks.fits_in_memory("MeanField's trajectory", self.result_bytes(instance.n))
         loss = losses.resolve(self.loss, instance.model.channel)
         temperature = self.temperature or loss.loss.mean_field_temperature
         if temperature is None:
             raise ValueError(f"MeanField needs a temperature with loss={loss.name}")
-        mean, _ = starting_moments(instance, self.start, checks.seed(seed))
-
-        ascent = _Ascent(instance, loss, temperature, mean)
-        history, status = History(instance, self.iterations, self.target, self.start), "completed"
-        history.add(ascent.point.mean, ascent.record())
-        for _ in range(self.iterations):
-            change = ascent.step()
-            history.add(ascent.point.mean, ascent.record())
-            if change <= (math.sqrt(self.tolerance) if ascent.stuck else self.tolerance):
-                status = "converged"
-            if status == "converged" or ascent.stuck:
-                break
-        final = {"variance": (("site",), 1 - ascent.point.mean**2)}
-        return history.trajectory(self, status, final, temperature=temperature, loss=loss.name)
+        mean, _ = starting_moments(instance, start, seed)
+        return _CoordinateAscent(instance, loss, temperature, self.tolerance, mean)
 
 
 class _Point(NamedTuple):
@@ -114,48 +85,58 @@ class _Point(NamedTuple):
     smoothed: Array
 
 
-class _Ascent:
+class _CoordinateAscent(Solver):
     """Sweeps on the objective's quadratic model, each checked against the objective itself.
 
     The model has the objective's gradient, so a short enough step gains unless that vanishes.
     """
 
     def __init__(
-        self, instance: Instance, loss: losses.Term, temperature: float, mean: Array
-    ) -> None:
-        self._instance, self._temperature = instance, temperature
+        self, instance: Instance, loss: losses.Term, temperature: float, tolerance: float,
+        mean: Array,
+    ) -> None:  # fmt: skip
+        self._instance, self._loss = instance, loss
+        self._temperature, self._tolerance = temperature, tolerance
         self._smoothed = smoother(instance, loss)
         self._scratch = aligned_zeros((2, padded(instance.m)), np.float32)
         self._passes, self._rate = Passes(instance.matrix, np.float64), 1.0
         self._prior = instance.model.prior
         self._bias = math.atanh(self._prior.moments[0])
         self._floor = _variance_floor(self._passes)
-        #: Whether no step, however short, keeps the objective from falling.
-        self.stuck = False
-        self.point = self._evaluate(np.arctanh(np.clip(mean, -1 + 1e-9, 1 - 1e-9)) - self._bias)
+        self._stuck = False  # whether no step, however short, keeps the objective from falling
+        self._point = self._evaluate(np.arctanh(np.clip(mean, -1 + 1e-9, 1 - 1e-9)) - self._bias)
 
-    def record(self) -> dict[str, float]:
-        """Return what a trajectory keeps of the present point."""
-        return {"objective": self.point.objective, "energy": self.point.energy / self._instance.n}
+    def iterates(self) -> Iterates:
+        while True:
+            _, mean, objective, energy, _ = self._point
+            yield mean, {"objective": objective, "energy": energy / self._instance.n}
+            if self.status == "converged" or self._stuck:
+                return
+            if self._step() <= (math.sqrt(self._tolerance) if self._stuck else self._tolerance):
+                self.status = "converged"
 
-    def step(self) -> float:
+    def results(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        attrs = {"temperature": self._temperature, "loss": self._loss.name}
+        return {"variance": (("site",), 1 - self._point.mean**2)}, attrs
+
+    def _step(self) -> float:
         """Gain if that is possible, and return the largest change of a mean for a full step."""
-        old, matrix = self.point, self._instance.matrix
+        old, matrix = self._point, self._instance.matrix
         units = np.array([[-matrix.scale], [matrix.scale**2]]) / self._temperature
         # Saturated weights make the objective flat, and rounding must not bar the way across.
         rounding = _ROUNDING * (abs(old.objective) + np.abs(old.field).sum())
-        while not self.stuck:
+        while not self._stuck:
             field, (g, d) = old.field.copy(), units * old.smoothed[1:]
             change = _sweep(
                 matrix.columns, field, old.mean, self._bias, self._rate, g, d, self._scratch
             )
             new = self._evaluate(field)
             if new.objective >= old.objective - rounding:
-                self.point = new._replace(objective=max(new.objective, old.objective))
+                self._point = new._replace(objective=max(new.objective, old.objective))
                 self._rate = min(1.0, 1.25 * self._rate)
                 break
             self._rate /= 2
-            self.stuck = self._rate < _SMALLEST_RATE
+            self._stuck = self._rate < _SMALLEST_RATE
         return change
 
     def _evaluate(self, field: Array) -> _Point:

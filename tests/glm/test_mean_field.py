@@ -1,6 +1,7 @@
 """Mean field, against closed forms of its objective and against enumeration."""
 
 import itertools
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -19,11 +20,23 @@ def divergence(a):
     return (rel_entr((1 + a) / 2, 0.6) + rel_entr((1 - a) / 2, 0.4)).sum()
 
 
+@dataclass(frozen=True)
+class Kinked(gs.losses.Loss):
+    """The hinge with a margin of 0.4, as a user would write it."""
+
+    kinks = (-0.4, 0.4)
+
+    def value(self, y, z):
+        return max(0.0, 0.4 - y * z)
+
+
 def gaussian_objective(instance, loss, temperature, a):
     F = instance.F.astype(float)
     std = np.sqrt(F**2 @ (1 - a**2))
-    u = instance.y * (F @ a) / std
-    expected = ndtr(-u) if loss == "step" else std * (norm.pdf(u) - u * ndtr(-u))
+    margin = 0.4 if isinstance(loss, Kinked) else getattr(loss, "margin", 0)
+    u = (instance.y * (F @ a) - margin) / std
+    step = loss == "step" or isinstance(loss, gs.losses.Step)
+    expected = ndtr(-u) if step else std * (norm.pdf(u) - u * ndtr(-u))
     return -expected.sum() / temperature - divergence(a)
 
 
@@ -35,7 +48,16 @@ def test_the_objective_never_falls(model, loss, temperature):
     assert result.overlap[0, -1] > 0.5
 
 
-@pytest.mark.parametrize(("loss", "temperature"), [("step", 1.0), ("hinge", 0.5)])
+@pytest.mark.parametrize(
+    ("loss", "temperature"),
+    [
+        ("step", 1.0),
+        ("hinge", 0.5),
+        (gs.losses.Step(0.3), 1.0),
+        (gs.losses.Hinge(0.5), 0.7),
+        (Kinked(), 0.7),
+    ],
+)
 def test_ends_on_a_stationary_point_of_the_closed_form(loss, temperature):
     instance = PERCEPTRON.sample(60, 1.0, seed=0)
     result = gs.MeanField(temperature=temperature, loss=loss).run(instance)

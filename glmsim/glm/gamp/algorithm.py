@@ -13,26 +13,21 @@ the decision to stop.
 
 import contextlib
 import functools
-import itertools
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 import numpy as np
-import xarray as xr
-from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
 from ... import checks
 from ...arrays import Array
-from ...description import Description
-from ...iterative.history import History
+from ...iterative.algorithm import Iterates, IterativeAlgorithm, Solver
 from ...iterative.sums import average
-from ...recovery import checked_target
-from ...trajectory import check_instance
+from ...observables import Observe
 from ..instance import Instance
 from ..prediction import FreshExamples, leave_one_out_error
-from ..starting_moments import checked_start, starting_moments
+from ..starting_moments import starting_moments
 from .beliefs import Beliefs, Iteration, Response
 from .expectation_propagation import Full
 from .iteration import Centred, Textbook
@@ -46,7 +41,7 @@ _SINGLE_SIGNAL = 1e7  # the signal-to-noise ratio up to which its rounding is we
 
 
 @dataclass(frozen=True)
-class GAMP(Description):
+class GAMP(IterativeAlgorithm[Instance]):
     """Generalized approximate message passing, which estimates each weight's mean and variance.
 
     Parameters
@@ -61,7 +56,8 @@ class GAMP(Description):
         The share of the old fields that a step keeps, from 0 to below 1. By default there is none
         until the iteration oscillates or blows up, and then as much as it needs.
     start
-        ``"prior"``, or for an informed start ``"teacher"`` or N weights.
+        ``"prior"``, or for an informed start ``"teacher"``, N weights, a trajectory, or an
+        algorithm to run first. Posterior means are rounded to what a discrete prior allows.
     covariance
         ``"diagonal"`` is GAMP proper. ``"full"`` keeps the correlations between the weights, at
         min(N, M) times the cost; ``"auto"`` does so for small problems, and if it finds
@@ -75,26 +71,28 @@ class GAMP(Description):
         If positive, ``test_error`` is recorded on this many fresh examples from the teacher.
     snapshots
         Whether to keep the means and variances of every iteration.
+    observe
+        Your own quantities to record of the means, as ``{"name": lambda x, instance: number}``.
     """
 
     iterations: int = 1000
     tolerance: float = 1e-6
     damping: float | None = None
-    start: str | ArrayLike = "prior"
+    start: Any = "prior"
     covariance: str = "auto"
     time_indices: str = "correct"
     target: float | None = None
     test_examples: int = 0
     snapshots: bool = False
+    observe: Observe | None = field(default=None, hash=False, kw_only=True)
+
+    dynamics: ClassVar[str] = "message passing"
+    _problem = Instance
 
     def _checked(self) -> dict[str, Any]:
-        fields: dict[str, Any] = {
-            "iterations": checks.count("iterations", self.iterations),
-            "tolerance": checks.number("tolerance", self.tolerance, at_least=0, below=1),
-            "start": checked_start(self.start),
+        fields = super()._checked() | {
             "covariance": checks.choice("covariance", self.covariance, _COVARIANCES),
             "time_indices": checks.choice("time_indices", self.time_indices, _TIME_INDICES),
-            "target": checked_target(self.target),
             "test_examples": checks.count("test_examples", self.test_examples, at_least=0),
             "snapshots": checks.flag("snapshots", self.snapshots),
         }
@@ -102,6 +100,8 @@ class GAMP(Description):
             fields["damping"] = checks.number("damping", self.damping, at_least=0, below=1)
         if self._historical and self.covariance == "full":
             raise ValueError("time_indices='historical' has no form with covariance='full'")
+        if self.test_examples and "test_error" in (self.observe or ()):
+            raise ValueError("observe cannot record 'test_error', which test_examples records")
         return fields
 
     @property
@@ -111,36 +111,23 @@ class GAMP(Description):
     def result_bytes(self, n: int) -> int:
         """Return about how large a trajectory on `n` uncorrelated weights is."""
         modes = n if n <= FEW_WEIGHTS else 0
-        return 8 * ((self.iterations + 1) * (7 + 2 * n * self.snapshots) + (2 + modes) * n)
+        return super().result_bytes(n) + 8 * n * (
+            2 * (self.iterations + 1) * self.snapshots + modes
+        )
 
-    def run(self, instance: Instance, seed: checks.Seed = None) -> xr.Dataset:
-        """Run on `instance` and return the trajectory.
-
-        `seed` matters only to an even channel, an informed start and the test examples.
-        """
-        self.refuse_scans()
-        check_instance(instance, Instance)
-        checks.fits_in_memory("GAMP's trajectory", self.result_bytes(instance.n))
-        start_seed, test_seed = checks.seed(seed).spawn(2)
+    def _solver(
+        self, instance: Instance, start: Array | None, seed: np.random.SeedSequence
+    ) -> Solver:
+        start_seed, test_seed = seed.spawn(2)
         test = (
             FreshExamples(instance, self.test_examples, test_seed) if self.test_examples else None
         )
-        start = starting_moments(instance, self.start, start_seed)
-        history = History(instance, self.iterations, self.target, self.start)
-
+        moments = starting_moments(instance, start, start_seed)
         features = Features.of(instance.matrix)
         form = self._form(instance, features)
-        begin = self._iteration(instance, features, form, *start)
+        begin = self._iteration(instance, features, form, *moments)
         course = Course(instance, features, begin, self._fixed_rate, self.tolerance)
-        # BLAS rounds differently with its number of threads, so `Full` brings its own.
-        one_thread = _thread_pools().limit(limits=1) if form == "full" else contextlib.nullcontext()
-        with np.errstate(all="ignore"), one_thread:
-            for beliefs, response in itertools.islice(course, self.iterations + 1):
-                history.add(
-                    beliefs.mean, self._record(instance, beliefs, response, course.rate, test)
-                )
-
-        return history.trajectory(self, course.status, _posterior(beliefs), form=form)
+        return _Run(self, instance, course, form, test)
 
     @property
     def _fixed_rate(self) -> float | None:
@@ -192,6 +179,28 @@ class GAMP(Description):
         if self.snapshots:
             record |= {"snapshots": beliefs.mean, "variance_snapshots": beliefs.variance}
         return record
+
+
+@dataclass
+class _Run(Solver):
+    settings: GAMP
+    instance: Instance
+    course: Course
+    form: str
+    test: FreshExamples | None
+
+    def iterates(self) -> Iterates:
+        # BLAS rounds differently with its number of threads, so `Full` brings its own.
+        with _thread_pools().limit(limits=1) if self.form == "full" else contextlib.nullcontext():
+            for beliefs, response in self.course:
+                self._last, rate = beliefs, self.course.rate
+                record = self.settings._record(self.instance, beliefs, response, rate, self.test)
+                yield beliefs.mean, record
+
+    def results(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        self.status = self.course.status
+        attrs = {"form": self.form, "time_indices": self.settings.time_indices}
+        return _posterior(self._last), attrs
 
 
 def _suits_single_precision(instance: Instance, features: Features) -> bool:
