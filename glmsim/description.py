@@ -5,6 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+#: glmsim's own descriptions by name. A file names no module, so that a class may move.
+BUILT_IN: dict[str, type["Description"]] = {}
+
 
 @dataclass(frozen=True, init=False)
 class Scan:
@@ -24,6 +27,13 @@ class Scan:
 @dataclass(frozen=True)
 class Description:
     """A frozen dataclass whose fields are checked, and put in normal form, when it is made."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if cls.__module__.startswith("glmsim.") and not cls.__name__.startswith("_"):
+            if (other := BUILT_IN.get(cls.__name__, cls).__module__) != cls.__module__:
+                raise TypeError(f"{other} has a {cls.__name__} too, and files know only that name")
+            BUILT_IN[cls.__name__] = cls
 
     def __post_init__(self) -> None:
         for name, value in self._fields().items():

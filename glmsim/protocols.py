@@ -6,7 +6,7 @@ which sample it. Samplers, campaigns, diagnostics and plots work through these f
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass, replace
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -114,6 +114,14 @@ class Family(Description, ABC):
     def sample(self, n: int, *args: Any, **options: Any) -> "Problem":
         """Draw a problem with `n` variables. It takes a ``seed``."""
 
+    def checked_arguments(self, n: int, *args: Any, **arguments: Any) -> dict[str, Any]:
+        """Raise if `sample` would refuse these, and return them as a campaign is to store them."""
+        return arguments
+
+    def footprint(self, n: int, *args: Any, **arguments: Any) -> tuple[float, int]:
+        """Return about how many bytes such a problem takes in use, and its `attempt_cost`."""
+        return 16 * n, n
+
     @property
     def values(self) -> tuple[float, ...] | None:
         """The values that a variable can take, or None if they are not finitely many."""
@@ -192,6 +200,11 @@ class Problem(ABC):
         return self.n
 
     @property
+    def working_bytes(self) -> float:
+        """About how much memory a run needs for its own copies of the data."""
+        return 0
+
+    @property
     def teachers(self) -> Floats:
         """Rows for the teacher and all that the data cannot tell from it. Or no rows."""
         if self.teacher is None:
@@ -207,6 +220,14 @@ class Problem(ABC):
     def attrs(self) -> dict[str, Any]:
         """What every trajectory on this problem says about it."""
         return {"symmetric": int(self.model.symmetric)}
+
+    def with_model(self, model: Any) -> "Problem":
+        """Return the same data under other settings, for a campaign that scans them."""
+        if model is self.model:
+            return self
+        if not is_dataclass(self):
+            raise TypeError(f"To scan its model, {type(self).__name__} needs a method with_model")
+        return replace(self, model=model)
 
     def observe(self, weights: Array) -> Arrays:
         """Return what every algorithm records of `weights`, which have the sites on the last axis.

@@ -9,12 +9,11 @@ import numpy as np
 import xarray as xr
 
 from .. import checks
-from ..glm.instance import Instance
-from ..glm.model import Model
+from ..protocols import Family
 from .execution.tasks import check_same_instance
-from .planning.plan import Plan, Run, model_axes
-from .planning.scans import Axis, chosen_setting
-from .planning.settings import Label, build, canonical, describe, label
+from .planning.plan import Plan, Run, model_scans
+from .planning.scans import Axis, chosen, chosen_setting
+from .planning.settings import Label, as_typed, build, canonical, describe, label
 from .storage.groups import coordinate, is_per_site, layout_readers, parse_layouts
 from .storage.record import Record, axis_length
 
@@ -56,10 +55,7 @@ def _pick(axis: Axis, given: Mapping[str, Any]) -> Label:
     shown = ", ".join(map(str, options if len(options) < 9 else [*options[:4], "…", options[-1]]))
     if axis.name not in given:
         raise ValueError(f"Give {axis.name}=, one of {shown}")
-    value = given[axis.name]
-    # A float32 1.6 means 1.6, as it does in the grid.
-    value = float(str(value)) if isinstance(value, np.floating) else value
-    wanted = label(canonical(describe(value)))
+    wanted = label(canonical(describe(as_typed(given[axis.name]))))
     for item, option in zip(axis.labels, options, strict=True):
         if wanted in (item, option):
             return item
@@ -72,8 +68,8 @@ def _labels(axes: list[Axis], given: Mapping[str, Any]) -> list[Label]:
     return [_pick(axis, given) for axis in axes]
 
 
-def stored_model(results: xr.DataTree | xr.Dataset, **scanned: Any) -> Model:
-    """Rebuild the model of a campaign, if it uses glmsim's own prior and channel.
+def stored_model(results: xr.DataTree | xr.Dataset, **scanned: Any) -> Any:
+    """Rebuild the model of a campaign, if it is made of glmsim's own classes.
 
     Parameters
     ----------
@@ -90,16 +86,15 @@ def stored_model(results: xr.DataTree | xr.Dataset, **scanned: Any) -> Model:
     if not isinstance(results, xr.DataTree | xr.Dataset) or "model" not in attrs:
         raise _wrong_results(results)
     setting = json.loads(attrs["model"])
-    axes = model_axes(setting)
+    axes = model_scans(setting, _plan(results).control if "grid" in attrs else attrs.get("control"))
     selected = {
         str(name): value.item() for name, value in results.coords.items() if value.size == 1
     }
     labels = [_pick(axis, selected | scanned) for axis in axes]
-    model: Model = build(chosen_setting(setting, axes, labels))
-    return model
+    return build(chosen_setting(setting, axes, labels))
 
 
-def stored_instance(results: xr.DataTree, *, model: Model | None = None, **where: Any) -> Instance:
+def stored_instance(results: xr.DataTree, *, model: Family | None = None, **where: Any) -> Any:
     """Draw an instance of a campaign again, and check that it is the one that the runs saw.
 
     Parameters
@@ -107,23 +102,30 @@ def stored_instance(results: xr.DataTree, *, model: Model | None = None, **where
     results
         What `load` returned.
     model
-        Needed only if the prior or the channel is your own.
+        Needed only if it holds a class of your own. It may have the campaign's scans.
     **where
-        ``n``, ``alpha``, ``instance`` and the model's scanned parameters.
+        ``n``, the control, ``instance`` and the model's scanned parameters. Also any option of
+        `sample` that is an object of your own.
     """
     plan = _plan(results)
-    if not isinstance(model, Model | None):
-        raise TypeError(f"model must be a Model, not {model!r}")
-    if plan.grid["matrix"] is None:
+    if not isinstance(model, Family | None):
+        raise TypeError(f"model must be a Model or another Family, not {model!r}")
+    if not plan.drawn:
         raise ValueError("This campaign ran on your own instances, which its file does not hold.")
     name = next(iter(plan.algorithms))
     axes = [axis for axis in plan.axes(name) if axis not in plan.algorithm_axes[name]]
+    options = {k: where.pop(k) if k in where else build(v) for k, v in plan.options.items()}
     labels = _labels(axes, where)
     cell = plan.run_at(name, labels).cell
     if not plan.holds(cell):
         raise ValueError(f"There is no instance {cell.number} at n = {cell.n}.")
-    model = model or build(chosen_setting(plan.model, plan.model_axes, cell.scanned))
-    instance = model.sample(**plan.recipe(cell))
+    values = dict(zip((a.place for a in plan.model_scans), plan.model_labels(cell), strict=True))
+    if model is None:
+        model = build(chosen_setting(plan.model, plan.model_scans, plan.model_labels(cell)))
+    scans = model_scans(describe(model), plan.control)
+    picked = chosen(model, scans, [_pick(a, {a.name: values.get(a.place)}) for a in scans])
+    arguments = plan.arguments(cell.point) | options
+    instance = picked.sample(cell.n, seed=plan.instance_seed(cell), **arguments)
     for group in results.root.children.values():
         # An instance that a selection has left out has no checksum to compare.
         with suppress(_CutDown):
@@ -143,8 +145,8 @@ def _run(results: xr.DataTree, name: str, where: Mapping[str, Any]) -> tuple[Pla
 def stored_trajectory(results: xr.DataTree, algorithm: str, /, **where: Any) -> xr.Dataset:
     """One run as its algorithm returned it, per-site arrays included.
 
-    `where` gives ``n``, ``alpha``, ``instance`` and each scanned parameter. Any that has a single
-    value may be left out.
+    `where` gives ``n``, the control, ``instance`` and each scanned parameter. Any that has a
+    single value may be left out.
     """
     plan, run = _run(results, algorithm, where)
     node = results.root.children.get(algorithm)

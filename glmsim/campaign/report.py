@@ -8,20 +8,21 @@ import numpy as np
 import xarray as xr
 
 from .planning.plan import Plan
-from .planning.settings import text
+from .planning.settings import label, text
 from .storage.checkpoints import paused_runs
 from .storage.files import full_path
 
 _MOST_FAILURES = 10
 _LONGEST_SETTING = 200
+_OPTION = {"matrix": "{v} matrices"}  # reads better than its name and its value
 
 
 def overview(path: Path, results: xr.DataTree) -> Iterator[tuple[str, str]]:
     """Headings and lines that describe the campaign which was loaded from `path`."""
     plan = Plan.from_attrs(results.attrs)
     yield "model", text(plan.model)
-    yield "n", ", ".join(map(str, plan.sizes))
-    yield "alpha", ", ".join(f"{alpha:g}" for alpha in plan.alphas)
+    for axis in plan.point_axes:
+        yield axis.name, ", ".join(f"{value:.12g}" for value in axis.labels)
     yield "instances", _instances(plan)
     for name, setting in plan.algorithms.items():
         words = text(setting)
@@ -35,16 +36,19 @@ def overview(path: Path, results: xr.DataTree) -> Iterator[tuple[str, str]]:
 
 def _instances(plan: Plan) -> str:
     counts = {point: entry["instances"] for point, entry in sorted(plan.points.items())}
-    by_size = dict.fromkeys((n, count) for (n, _), count in counts.items())
+    by_size = dict.fromkeys((n, count) for (n, *_), count in counts.items())
     if len(set(counts.values())) == 1:
         words = f"{next(iter(counts.values()))} at each point"
     elif len(by_size) == len(plan.sizes):
         words = ", ".join(f"{count} at n = {n}" for n, count in by_size)
     else:
-        words = "; ".join(f"{count} at n = {n}, alpha = {a:g}" for (n, a), count in counts.items())
-    if plan.grid["matrix"] is None:
+        words = "; ".join(
+            f"{k} at {plan.point_title(point, '.12g')}" for point, k in counts.items()
+        )
+    if not plan.drawn:
         return f"{words}, supplied by the user"
-    return f"{words}, {plan.grid['matrix']} matrices, seed {plan.grid['seed']}"
+    options = [_OPTION.get(k, "{k} {v}").format(k=k, v=label(v)) for k, v in plan.options.items()]
+    return ", ".join([words, *options, f"seed {plan.grid['seed']}"])
 
 
 def _progress(path: Path, plan: Plan, results: xr.DataTree) -> str:

@@ -147,6 +147,13 @@ class Instance(Problem):
         return self.m
 
     @property
+    def working_bytes(self) -> float:
+        return 1.2 * self.n * self.m  # the narrower copy with which a sampler rejects moves early
+
+    def with_model(self, model: "Model") -> "Instance":
+        return Instance(self.matrix, self.y, model, self.teacher)
+
+    @property
     def attrs(self) -> dict[str, Any]:
         return super().attrs | ({"classes": json.dumps(self.classes)} if self.classes else {})
 

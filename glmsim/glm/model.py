@@ -15,6 +15,8 @@ from .instance import Instance
 from .matrix import Matrix
 
 MATRICES = {"gaussian": Matrix.gaussian, "rademacher": Matrix.rademacher}
+# An entry of the matrix, and of the narrower copy with which a sampler rejects moves early.
+_BYTES_PER_ENTRY = {"gaussian": 5.2, "rademacher": 0.2}
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,14 @@ class Model(Family):
         from .measure import check_dynamics
 
         check_dynamics(self, dynamics)
+
+    def checked_arguments(self, n: int, alpha: float, matrix: str = "gaussian") -> dict[str, Any]:
+        count_examples(n, alpha)
+        return {"alpha": float(alpha), "matrix": checks.choice("matrix", matrix, MATRICES)}
+
+    def footprint(self, n: int, alpha: float, matrix: str) -> tuple[float, int]:
+        m = count_examples(n, alpha)
+        return _BYTES_PER_ENTRY[matrix] * n * m, m
 
     def sample(
         self, n: int, alpha: float, seed: checks.Seed = None, matrix: str = "gaussian"

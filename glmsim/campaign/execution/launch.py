@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import loky
-import threadpoolctl
 from rich import progress as bars
 from rich.console import Console
 
@@ -84,7 +83,7 @@ def _complete(workload: Workload, path: Path, options: Options, check: Callable[
             return True
     room = Room(workload, path)
     # An executor's workers may have more memory than this machine, but their results come here.
-    size, what = room.memory_bytes(matrix=options.executor is None)
+    size, what = room.memory_bytes(instance=options.executor is None)
     checks.fits_in_memory(what, size)
     room.check_disk(done)
     folder = WorkFolder(path, plan, paused, check, room.check_disk)
@@ -93,8 +92,6 @@ def _complete(workload: Workload, path: Path, options: Options, check: Callable[
         saved = stack.enter_context(Snapshot(hold_files(path), plan)) if saved else None
         bar = stack.enter_context(_progress_bar(options.progress))
         row = bar.add_task(path.name, total=workload.run_count, completed=len(done))
-        # Sums that depend on the number of BLAS threads would make results depend on `workers`.
-        stack.enter_context(threadpoolctl.threadpool_limits(1))
         coordinator = Coordinator(
             workload.tasks(saved, folder.checkpoint),
             _pool(workload, room, options),

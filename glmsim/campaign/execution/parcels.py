@@ -10,7 +10,6 @@ from typing import Any
 
 import cloudpickle
 
-from ...compiled.blas import one_blas_thread
 from ...model.formulas import Formulas
 from ..errors import CampaignError
 from .tasks import Checkpoint, Outcome, Task, work
@@ -56,8 +55,7 @@ def work_on_parcel(parcel: bytes) -> list[Outcome]:
     if kept and kept.token == task.source.token:
         task = task._replace(source=kept)
     del kept
-    with one_blas_thread():
-        outcomes = work(task)
+    outcomes = work(task)
     if len(outcomes) < len(task.jobs) or isinstance(outcomes[-1], Checkpoint):
         _last.source = task.source
     return outcomes

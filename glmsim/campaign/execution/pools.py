@@ -10,7 +10,6 @@ from typing import Any
 
 import loky
 
-from ...compiled.blas import one_blas_thread
 from ..errors import CampaignError
 from .parcels import work_on_parcel, wrap
 from .stopping import follow_parent
@@ -18,6 +17,7 @@ from .tasks import Outcome, Task, work
 
 Reply = Future[list[Outcome]]
 
+# For libraries that a task is the first to load, and which `one_blas_thread` has not seen.
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
 # loky would take the instance that a worker keeps for a leak, and restart the worker.
 _ENVIRONMENT = _ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
@@ -52,7 +52,7 @@ class Pool:
 
         def serve() -> None:
             try:
-                reply.set_result(_work_here(task, self.stop))
+                reply.set_result(work(task, self.stop))
             except BaseException as error:
                 reply.set_exception(error)
 
@@ -129,7 +129,7 @@ class Borrowed(Pool):
 
     def submit(self, task: Task) -> Reply:
         """Hand over a task."""
-        call = (_work_here, task, self.stop) if self.shares_memory else (work_on_parcel, wrap(task))
+        call = (work, task, self.stop) if self.shares_memory else (work_on_parcel, wrap(task))
         try:
             reply: Reply = self._executor.submit(*call, **self._options)
         except Exception as error:
@@ -201,12 +201,6 @@ def borrow(executor: Any, workers: int | None, cores: int) -> Pool:
         return Cluster(executor, workers)
     # The interface has no public size, but the standard, loky and MPI executors all keep this one.
     return Borrowed(executor, workers or getattr(executor, "_max_workers", None) or cores)
-
-
-def _work_here(task: Task, stop: threading.Event) -> list[Outcome]:
-    """Do a task on the calling thread of the campaign's own process."""
-    with one_blas_thread():
-        return work(task, stop)
 
 
 def _unusable(error: BaseException) -> CampaignError:

@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 
 from rich.filesize import decimal
 
-from ...glm.model import count_examples
 from ...samplers.sampler import Sampler
 from ..errors import CampaignError
-from ..planning.plan import Run
+from ..planning.plan import Point, Run
 from ..storage.files import CHUNK_BYTES
 from ..storage.groups import is_per_site, widen
 from ..storage.record import Axes, Layout, axis_length
@@ -31,8 +30,6 @@ _STATE_BYTES, _STATE_BYTES_PER_SITE = 10_000, 64
 _FEWEST_ITERATIONS = 10
 # A result is at once in a state, in a Dataset, and in the block that is being written.
 _COPIES_IN_MEMORY = 3
-# The matrix, and the narrower copy that a sampler screens with.
-_BYTES_PER_ENTRY = {"gaussian": 5.2, "rademacher": 0.2, None: 1.2}
 
 
 class _Size(NamedTuple):
@@ -92,18 +89,20 @@ class Room:
         self._done = 0
         self._seen: set[tuple[str, int, int]] = set()
         self._padded: dict[tuple[str, int | None], _Padded] = collections.defaultdict(_Padded)
-        # The first task of a campaign with no earlier work has every variant of every algorithm.
-        task = next(workload.tasks(None, lambda run: None))
-        self._variants = collections.Counter(job.run.name for job in task.jobs)
-        self._alphas: dict[int, list[float]] = collections.defaultdict(list)
-        for n, alpha in self._plan.points:
-            self._alphas[n].append(alpha)
+        self._variants = collections.Counter(name for name, _ in workload.variants)
+        self._points: dict[int, list[Point]] = collections.defaultdict(list)
+        for point in self._plan.points:
+            self._points[point[0]].append(point)
+        self._largest = {
+            n: max((*workload.footprint(point), point) for point in points)
+            for n, points in self._points.items()
+        }
         self._foreseen: dict[tuple[str, int], _Size] = {}
         self._memory: dict[tuple[str, int], float] = collections.defaultdict(float)
-        for job in task.jobs:
-            for n, alphas in self._alphas.items():
-                m = count_examples(n, max(alphas))
-                self._foresee(job.run.name, job.algorithm, n, m, task.source.model.prior.binary)
+        binary = workload.binary
+        for (name, _), algorithm in workload.variants.items():
+            for n, (_, cache, _) in self._largest.items():
+                self._foresee(name, algorithm, n, cache, binary)
 
     def _foresee(self, name: str, algorithm: Any, n: int, m: int, binary: bool) -> None:
         size = _foreseen(algorithm, n, m, binary)
@@ -117,17 +116,13 @@ class Room:
         # The variants of a scan share arrays, so each takes the room of the largest.
         self._foreseen[name, n] = _Size(*map(max, size, self._foreseen.get((name, n), size)))
 
-    def memory_bytes(self, *, matrix: bool = True) -> tuple[float, str]:
-        """The most memory that one run needs, with its matrix or without, and that run."""
-        entry = _BYTES_PER_ENTRY[self._plan.grid["matrix"]] if matrix else 0
-        largest = {n: max(alphas) for n, alphas in self._alphas.items()}
-        return max(
-            (
-                size + entry * n * count_examples(n, largest[n]),
-                f"One run of {name!r} at n = {n}, alpha = {largest[n]}",
-            )
+    def memory_bytes(self, *, instance: bool = True) -> tuple[float, str]:
+        """The most memory that one run needs, with its instance or without, and that run."""
+        size, name, n = max(
+            (size + instance * self._largest[n][0], name, n)
             for (name, n), size in self._memory.items()
         )
+        return size, f"One run of {name!r} at {self._plan.point_title(self._largest[n][2])}"
 
     def disk_bytes(self) -> int:
         """About how large the finished file is."""
@@ -135,7 +130,7 @@ class Room:
         models = math.prod(len(axis.labels) for axis in plan.model_axes)
         held = sum(point["instances"] for point in plan.points.values())
         most = max(point["instances"] for point in plan.points.values())
-        slots = len(plan.sizes) * len(plan.alphas) * most
+        slots = most * math.prod(len(axis.labels) for axis in plan.point_axes)
         for name, variants in self._variants.items():
             shared = max(self._padded[name, None].bytes(), self._foreseen[name, plan.sizes[0]][0])
             copies = models * variants
@@ -144,9 +139,9 @@ class Room:
             total += (
                 _ALGORITHM_BYTES + padding + copies * (held * shared + slots * _BOOKKEEPING_BYTES)
             )
-            for n, alphas in self._alphas.items():
+            for n, points in self._points.items():
                 _, per_site, state = self._foreseen[name, n]
-                runs = copies * len(alphas) * max(plan.points[n, a]["instances"] for a in alphas)
+                runs = copies * len(points) * max(plan.points[p]["instances"] for p in points)
                 total += _GROUP_BYTES + self._padded[name, n].headers()
                 total += runs * max(self._padded[name, n].bytes(), per_site + state)
         return round(total)

@@ -8,6 +8,7 @@ import threading
 import time
 import traceback
 import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Any, NamedTuple
@@ -16,12 +17,13 @@ import llvmlite.binding
 import numpy as np
 import xarray as xr
 
+from ...arrays import Arrays
+from ...compiled.blas import one_blas_thread
 from ...compiled.threads import limit_threads
-from ...glm.instance import Instance
-from ...glm.model import Model
+from ...protocols import Problem
 from ...trajectory import Algorithm, Resumable, State
 from ..planning.plan import FIRST_RELEASE, Run
-from ..storage.record import Arrays, pack
+from ..storage.record import pack
 
 # A kernel cannot be interrupted, so it returns to Python this often.
 _STEP_SECONDS = 0.2
@@ -75,23 +77,19 @@ class Source:
     """
 
     token: str
-    model: Model
-    recipe: dict[str, Any] | Instance
+    recipe: Callable[[], Problem]
     checksum: str | None
-    _drawn: Instance | None = None
+    _drawn: Problem | None = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Source, (self.token, self.model, self.recipe, self.checksum)
+        return Source, (self.token, self.recipe, self.checksum)
 
-    def instance(self) -> Instance:
+    def instance(self) -> Problem:
         """The instance, drawn on first use."""
         with self._lock:
-            if self._drawn is None and isinstance(own := self.recipe, Instance):
-                self._drawn = Instance(own.matrix, own.y, self.model, own.teacher)
-            elif self._drawn is None and isinstance(self.recipe, dict):
-                self._drawn = self.model.sample(**self.recipe)
-            assert self._drawn is not None
+            if self._drawn is None:
+                self._drawn = self.recipe()
             return self._drawn
 
 
@@ -111,7 +109,7 @@ Outcome = Finished | Checkpoint | str
 def work(task: Task, stop: threading.Event | None = None) -> list[Outcome]:
     """Take the jobs in turn until time is up or `stop` is set. Return an outcome for each begun."""
     stop, outcomes = stop or threading.Event(), list[Outcome]()
-    with limit_threads(task.threads):
+    with one_blas_thread(), limit_threads(task.threads):
         try:
             instance = task.source.instance()
         except Exception as error:
@@ -134,7 +132,7 @@ def explain(error: BaseException) -> str:
     return f"{type(error).__name__}: {words}\n\n{''.join(traceback.format_exception(error))}"
 
 
-def check_same_instance(instance: Instance, checksum: str | None) -> None:
+def check_same_instance(instance: Problem, checksum: str | None) -> None:
     """Raise if an instance is not the one that earlier runs saw."""
     if checksum and checksum != instance.checksum:
         raise ValueError(
@@ -143,7 +141,7 @@ def check_same_instance(instance: Instance, checksum: str | None) -> None:
         )
 
 
-def _advance(job: Job, instance: Instance, deadline: float, stop: threading.Event) -> Outcome:
+def _advance(job: Job, instance: Problem, deadline: float, stop: threading.Event) -> Outcome:
     # A user's object may keep state, such as a fitted model, which must not reach other runs.
     algorithm = copy.deepcopy(job.algorithm)
     if not is_resumable(type(algorithm)):
@@ -176,14 +174,14 @@ def is_resumable(kind: type) -> bool:
     return "advance" in vars(first) or first.__module__.startswith("glmsim.")
 
 
-def _finished(job: Job, instance: Instance, trajectory: Any, state: bytes | None) -> Finished:
+def _finished(job: Job, instance: Problem, trajectory: Any, state: bytes | None) -> Finished:
     added = {
         "instance_checksum": xr.Variable((), instance.checksum),
         "computed_with": xr.Variable((), _all_versions(job)),
     }
     if state is not None:
         added["state"] = xr.Variable("state_byte", np.frombuffer(state, np.uint8))
-    return Finished(*pack(trajectory, added, job.axes, job.sweeps))
+    return Finished(*pack(trajectory, added, job.axes, job.sweeps, instance.attrs))
 
 
 def _all_versions(job: Job) -> str:

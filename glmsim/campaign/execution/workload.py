@@ -1,19 +1,21 @@
 """A plan joined to the user's objects: whether earlier work fits it, and the tasks that remain."""
 
+import functools
 import itertools
+import math
 import sys
 import uuid
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 from ...description import Description
-from ...glm.instance import Instance
-from ...glm.model import Model
+from ...protocols import Family, Problem
 from ...trajectory import Algorithm
 from ..identity.comparison import keep_names
 from ..identity.fingerprints import identify
 from ..planning.former_defaults import with_former_defaults
-from ..planning.plan import Cell, Plan, Run, Work, choices
+from ..planning.grid import Grid
+from ..planning.plan import Cell, Plan, Point, Run, Work, choices
 from ..planning.scans import chosen, replaced
 from ..planning.settings import is_built_in
 from ..storage.snapshot import Snapshot
@@ -24,26 +26,31 @@ class Workload:
     """The model and the algorithms of a plan, with one variant for each value of their scans."""
 
     def __init__(
-        self,
-        plan: Plan,
-        model: Model,
-        algorithms: Mapping[str, Algorithm],
-        own: Mapping[tuple[int, float], list[Instance]],
+        self, plan: Plan, model: Family, algorithms: Mapping[str, Algorithm], grid: Grid
     ) -> None:
-        self._model, self._own = model, own
+        self._model, self._grid = model, grid
         self._take(plan, algorithms)
+        for point, problems in grid.own.items():
+            expected = self._models.get(plan.model_labels(self._first_cell(point)))
+            for own in (problem.model for problem in problems):
+                same = isinstance(own, type(expected)) if plan.model_axes else own == expected
+                if not same:
+                    raise ValueError(
+                        f"model is {model}, but an instance has {own}. Instances may differ only "
+                        "in a parameter of which the model has a Scan."
+                    )
 
     def _take(self, plan: Plan, algorithms: Mapping[str, Algorithm]) -> None:
         self.plan, self._algorithms, model = plan, algorithms, self._model
-        self._models = {
-            labels: chosen(model, plan.model_axes, labels) for labels in choices(plan.model_axes)
+        self._models: dict[tuple[Any, ...], Family] = {
+            labels: chosen(model, plan.model_scans, labels) for labels in choices(plan.model_scans)
         }
-        self._variants = {
+        self.variants = {
             (name, labels): chosen(algorithms[name], axes, labels)
             for name, axes in plan.algorithm_axes.items()
             for labels in choices(axes)
         }
-        for algorithm, each in itertools.product(self._variants.values(), self._models.values()):
+        for algorithm, each in itertools.product(self.variants.values(), self._models.values()):
             if isinstance(algorithm, Description) and hasattr(algorithm, "check"):
                 algorithm.check(each)
 
@@ -53,14 +60,25 @@ class Workload:
         return all(map(is_built_in, self.plan.algorithms.values()))
 
     @property
-    def instance_count(self) -> int:
-        """The number of instances."""
-        return len(self._models) * sum(point["instances"] for point in self.plan.points.values())
-
-    @property
     def run_count(self) -> int:
         """The number of runs."""
-        return self.instance_count * len(self._variants)
+        models = math.prod(len(axis.labels) for axis in self.plan.model_axes)
+        return models * sum(self._grid.counts.values()) * len(self.variants)
+
+    @property
+    def binary(self) -> bool:
+        """Whether the variables of every instance are ±1."""
+        return all(model.binary for model in self._models.values())
+
+    def footprint(self, point: Point) -> tuple[float, int]:
+        """The bytes and the `attempt_cost` of an instance at one point."""
+        if own := self._grid.own.get(point):
+            return max((problem.working_bytes, problem.attempt_cost) for problem in own)
+        model = self._models[self.plan.model_labels(self._first_cell(point))]
+        return model.footprint(point[0], **self.plan.arguments(point), **self._grid.options)
+
+    def _first_cell(self, point: Point) -> Cell:
+        return Cell(point, tuple(axis.labels[0] for axis in self.plan.model_axes), 0)
 
     def conflicts(self, earlier: Plan, work: Work, failed: Collection[Run] = ()) -> list[str]:
         """Every reason why work that was done under an earlier plan cannot be part of this one.
@@ -78,7 +96,7 @@ class Workload:
                 "these settings a longer run is not a continuation of a shorter one"
                 for name, scanned, old in begun
                 if old != self.plan.sweeps(name)
-                and not _continues(self._variants[name, scanned], old)
+                and not _continues(self.variants[name, scanned], old)
             }
         )
 
@@ -141,19 +159,21 @@ class Workload:
                 if continued and not start:
                     start = Checkpoint(continued.read("state").tobytes(), "")
                 begun_with = continued.read("computed_with").item() if continued else ""
-                algorithm, seed = self._variants[run.name, run.scanned], self.plan.run_seed(run)
+                algorithm, seed = self.variants[run.name, run.scanned], self.plan.run_seed(run)
                 jobs.append(
                     Job(run, algorithm, seed, sweeps, axes[run.name], start, begun_with, revision)
                 )
             if jobs:
                 checksum = earlier.read("instance_checksum").item() if earlier else None
-                model = self._models[cell.scanned]
-                yield Task(Source(uuid.uuid4().hex, model, self._recipe(cell), checksum), jobs)
+                yield Task(Source(uuid.uuid4().hex, self._recipe(cell), checksum), jobs)
 
-    def _recipe(self, cell: Cell) -> dict[str, Any] | Instance:
-        if self._own:
-            return self._own[cell.n, cell.alpha][cell.number]
-        return self.plan.recipe(cell)
+    def _recipe(self, cell: Cell) -> Callable[[], Problem]:
+        plan, model = self.plan, self._models[self.plan.model_labels(cell)]
+        if self._grid.own:
+            own = self._grid.own[cell.point][cell.number]
+            return functools.partial(own.with_model, model if plan.model_axes else own.model)
+        arguments = plan.arguments(cell.point) | self._grid.options
+        return functools.partial(model.sample, cell.n, seed=plan.instance_seed(cell), **arguments)
 
 
 def _continues(algorithm: Any, earlier_sweeps: int | None) -> bool:

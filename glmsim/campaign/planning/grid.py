@@ -1,15 +1,105 @@
-"""The user's sizes and instances, checked and written as the points of a plan."""
+"""The user's sizes, arguments of `sample` and instances, checked and arranged by point."""
 
+import inspect
+import itertools
+import numbers
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ... import checks
 from ...description import Scan
-from ...glm.instance import Instance
-from ...glm.model import count_examples
-from .settings import canonical
+from ...protocols import Family, Problem
+from .plan import RESERVED, Point, model_scans
+from .scans import chosen
+from .settings import as_typed, canonical, describe, parameters
+
+
+class Grid(NamedTuple):
+    """The points of a campaign, with a count of instances or the user's own at each."""
+
+    names: tuple[str, ...]  # "n", and the control if that is a dimension
+    counts: dict[Point, int]
+    options: dict[str, Any]  # the other arguments of `sample`
+    own: dict[Point, list[Problem]]
+
+    def points(self) -> list[dict[str, Any]]:
+        """The points as a `Plan` lists them."""
+        return [
+            dict(zip(self.names, point, strict=True), instances=count)
+            | ({"checksums": [item.checksum for item in self.own[point]]} if self.own else {})
+            for point, count in self.counts.items()
+        ]
+
+    def normal_form(self, model: Family) -> dict[str, Any]:
+        """The arguments of `Campaign` that give this grid."""
+        if self.own:
+            return {"instances": tuple(itertools.chain(*self.own.values()))}
+        columns = zip(self.names, zip(*self.counts, strict=True), strict=True)
+        axes = {k: tuple(sorted(set(v))) for k, v in columns if k not in parameters(model)}
+        by_size = {point[0]: count for point, count in self.counts.items()}
+        return axes | self.options | {"instances": tuple(by_size.values())}
+
+
+def checked_grid(model: Family, n: Any, instances: Any, arguments: Mapping[str, Any]) -> Grid:
+    """The grid that the arguments of `Campaign` describe."""
+    control, family = model.control, type(model).__name__
+    if control in RESERVED | {"instances", "checksums"}:
+        raise ValueError(f"The results need the name {control!r}. Rename the control of {family}.")
+    _, *accepted = inspect.signature(model.sample).parameters.values()
+    takes_any = any(item.kind is item.VAR_KEYWORD for item in accepted)
+    names = [item.name for item in accepted if item.name != "seed"]
+    for name, value in arguments.items():
+        if name in parameters(model):
+            raise TypeError(f"{name} is a setting of the model: give {family}({name}=Scan(...))")
+        if name in ("control", "points") or not (takes_any or name in names):
+            raise TypeError(f"A campaign of {family} takes no argument {name!r}")
+        if isinstance(value, Scan) and name != control:
+            raise TypeError(f"{name} takes one value. To scan it, make it a field of {family}")
+    instances = [instances] if isinstance(instances, Problem) else instances
+    if isinstance(instances, Iterable) and not isinstance(instances, Mapping | str):
+        instances = tuple(instances) if getattr(instances, "ndim", 1) else instances
+    if not (isinstance(instances, tuple) and any(isinstance(x, Problem) for x in instances)):
+        return _drawn_grid(model, _counts(n, instances), dict(arguments))
+    if not all(isinstance(item, Problem) for item in instances):
+        raise TypeError("instances must be all counts or all Instance objects")
+    if n is not None or control in arguments:
+        raise ValueError(f"n and {control or 'the rest'} come from your instances; leave them out")
+    return _own_grid(model, instances, [name for name in names if name != control])
+
+
+def _drawn_grid(model: Family, counts: dict[int, int], arguments: dict[str, Any]) -> Grid:
+    scans = model_scans(describe(model), model.control)
+    first: Family = chosen(model, scans, [axis.labels[0] for axis in scans])
+    axes: dict[str, Iterable[Any]] = {"n": sorted(counts)}
+    control = model.control or ""
+    if is_argument := bool(control) and not hasattr(model, control):
+        axes[control] = _values(control, arguments.pop(control, None))
+    elif scans and scans[0].name == control:
+        axes[control] = scans[0].labels
+    points = {}
+    for n, *values in itertools.product(*axes.values()):
+        values = [_number(control, value) for value in values]
+        given = arguments | ({control: values[0]} if is_argument else {})
+        inspect.signature(first.sample).bind(n, seed=0, **given)
+        options = first.checked_arguments(n, **given)
+        points[n, *([options.pop(control)] if is_argument else values)] = counts[n]
+    return Grid(tuple(axes), dict(sorted(points.items())), options, {})
+
+
+def _own_grid(model: Family, problems: tuple[Problem, ...], options: list[str]) -> Grid:
+    """Sort problems by N and by the control. Their order at one point gives their numbers."""
+    control = model.control or ""
+    is_field = hasattr(model, control)
+    values = [getattr(item.model if is_field else item, control, None) for item in problems]
+    is_axis = isinstance(getattr(model, control), Scan) if is_field else None not in values
+    own: dict[Point, list[Problem]] = {}
+    for item, value in zip(problems, values, strict=True):
+        point = (int(item.n), _number(control, value)) if is_axis else (int(item.n),)
+        own.setdefault(point, []).append(item)
+    counts = {point: len(own[point]) for point in sorted(own)}
+    return Grid(("n", control) if is_axis else ("n",), counts, dict.fromkeys(options), own)
 
 
 def _values(name: str, given: Any) -> list[Any]:
@@ -22,17 +112,14 @@ def _values(name: str, given: Any) -> list[Any]:
     return values
 
 
-def _alpha(value: Any) -> float:
-    # A float32 1.6 means 1.6, which its own shortest form gives.
-    value = float(str(value)) if isinstance(value, np.floating) else value
-    return float(canonical(checks.number("alpha", value, above=0)))
+def _number(name: str, value: Any) -> Any:
+    number = canonical(checks.number(name, as_typed(value)))
+    return int(value) if isinstance(value, numbers.Integral) else number
 
 
-def drawn_grid(n: Any, alpha: Any, instances: Any) -> dict[str, tuple[Any, ...]]:
-    """The distinct values of `n` and `alpha` in order, and a number of instances for each N."""
+def _counts(n: Any, instances: Any) -> dict[int, int]:
+    """The number of instances for each N."""
     sizes = [checks.count("n", size) for size in _values("n", n)]
-    alphas = sorted({_alpha(value) for value in _values("alpha", alpha)})
-    count_examples(min(sizes), alphas[0])
     if isinstance(instances, Mapping):
         if set(instances) != set(sizes):
             raise ValueError(f"instances has counts for n = {list(instances)}, but n is {sizes}")
@@ -40,11 +127,7 @@ def drawn_grid(n: Any, alpha: Any, instances: Any) -> dict[str, tuple[Any, ...]]
     counts = _values("instances", instances) if np.iterable(instances) else [instances] * len(sizes)
     if len(counts) != len(sizes):
         raise ValueError(f"instances has {len(counts)} counts, but n has {len(sizes)} values")
-    by_size = {
-        size: checks.count("instances", count) for size, count in zip(sizes, counts, strict=True)
-    }
-    sizes = sorted(by_size)
-    return {"n": tuple(sizes), "alpha": tuple(alphas), "instances": tuple(map(by_size.get, sizes))}
+    return {size: checks.count("instances", k) for size, k in zip(sizes, counts, strict=True)}
 
 
 def whole_seed(seed: Any) -> int:
@@ -55,11 +138,3 @@ def whole_seed(seed: Any) -> int:
     if isinstance(sequence.entropy, int | np.integer) and not sequence.spawn_key:
         return int(sequence.entropy)
     return int.from_bytes(sequence.generate_state(4).astype("<u4").tobytes(), "little")
-
-
-def by_point(instances: Iterable[Instance]) -> dict[tuple[int, float], list[Instance]]:
-    """A user's instances by their N and α. Their order at one point gives their numbers."""
-    points: dict[tuple[int, float], list[Instance]] = {}
-    for instance in instances:
-        points.setdefault((instance.n, canonical(instance.alpha)), []).append(instance)
-    return dict(sorted(points.items()))

@@ -2,30 +2,39 @@
 
 import itertools
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from ..identity.comparison import Change, changes
 from .former_defaults import pin_labels
 from .scans import Axis, scanned_axes
-from .settings import Label, Place, digest, label
+from .settings import Label, Place, digest
 
-# Names that a scanned parameter cannot take, because the results use them.
-_RESERVED = frozenset(
-    {"n", "alpha", "instance", "chain", "time", "site", "status", "error", "seed", "layout"}
+#: Names that a scanned parameter cannot take, because the results use them.
+RESERVED = frozenset(
+    {"n", "instance", "chain", "time", "site", "status", "error", "seed", "layout"}
     | {"snapshots", "samples", "state"}
 )
+#: The control of a plan that names none, as the format had it before there were other families.
+FIRST_CONTROL = "alpha"
 #: What wrote a plan or a checkpoint that does not say.
 FIRST_RELEASE = "0.2.0"
 
+#: N, and the value of the control if that is a dimension.
+Point = tuple[Any, ...]
+
 
 class Cell(NamedTuple):
-    """One instance: its size, the values of the model's scans, and its number."""
+    """One instance: its point, the values of the model's other scans, and its number."""
 
-    n: int
-    alpha: float
+    point: Point
     scanned: tuple[Label, ...]
     number: int
+
+    @property
+    def n(self) -> int:
+        """The number of variables."""
+        return int(self.point[0])
 
 
 class Run(NamedTuple):
@@ -38,7 +47,7 @@ class Run(NamedTuple):
     @property
     def labels(self) -> tuple[Label, ...]:
         """The run's coordinate on each axis of its algorithm's group."""
-        return self.cell.n, self.cell.alpha, *self.cell.scanned, *self.scanned, self.cell.number
+        return *self.cell.point, *self.cell.scanned, *self.scanned, self.cell.number
 
     @property
     def identity(self) -> list[str]:
@@ -53,8 +62,9 @@ Work = Mapping[Run, int | None]
 class Plan:
     """The JSON form of a campaign, which needs none of the user's classes.
 
-    `grid` holds the seed, the kind of matrix and a list of ``points``. Each point has ``n``,
-    ``alpha``, a count of ``instances`` and, if these are the user's own, their ``checksums``.
+    `grid` holds the ``seed``, the name of the ``control``, the options of `Family.sample` and a
+    list of ``points``. Each point has ``n``, the control if that is a dimension, a count of
+    ``instances`` and, if these are the user's own, their ``checksums``.
 
     `lineage` holds two dictionaries by algorithm: ``defaults``, the earlier release whose defaults
     it keeps, and ``revisions``, how often it was mended after it had computed something.
@@ -69,17 +79,20 @@ class Plan:
     ) -> None:
         self.model, self.algorithms, self.grid = model, algorithms, grid
         self.lineage = lineage or {"defaults": {}, "revisions": {}}
-        self.points = {(point["n"], point["alpha"]): point for point in grid["points"]}
-        self.model_axes = model_axes(model)
-        taken = _RESERVED | {axis.name for axis in self.model_axes}
+        self.control: str | None = grid.get("control", FIRST_CONTROL)
+        self.options = {k: v for k, v in grid.items() if k not in ("seed", "control", "points")}
+        self.drawn = "checksums" not in grid["points"][0]
+        names = [name for name in ("n", self.control) if name and name in grid["points"][0]]
+        self.points = {tuple(point[name] for name in names): point for point in grid["points"]}
+        self.point_axes = [Axis(k, sorted({point[k] for point in grid["points"]})) for k in names]
+        self.sizes: Sequence[Any] = self.point_axes[0].labels
+        self.model_scans = model_scans(model, self.control)
+        self.model_axes = [axis for axis in self.model_scans if axis.name != self.control]
+        taken = RESERVED | {self.control, *(axis.name for axis in self.model_axes)}
         self.algorithm_axes = {
             name: scanned_axes(setting, taken, "algorithm") for name, setting in algorithms.items()
         }
-        sizes, alphas = zip(*self.points, strict=True)
-        most = max(point["instances"] for point in self.points.values())
-        self.sizes: tuple[int, ...] = tuple(sorted(set(sizes)))
-        self.alphas: tuple[float, ...] = tuple(sorted(set(alphas)))
-        self._numbers = range(most)
+        self._numbers = range(max(point["instances"] for point in grid["points"]))
 
     @classmethod
     def from_attrs(cls, attrs: Mapping[Any, Any]) -> Self:
@@ -100,25 +113,35 @@ class Plan:
     def axes(self, name: str) -> list[Axis]:
         """The leading dimensions of an algorithm's results."""
         scans = [*self.model_axes, *self.algorithm_axes[name]]
-        first = [Axis("n", self.sizes), Axis("alpha", self.alphas)]
-        return [*first, *scans, Axis("instance", self._numbers)]
+        return [*self.point_axes, *scans, Axis("instance", self._numbers)]
 
     def run_at(self, name: str, labels: tuple[Any, ...] | list[Any]) -> Run:
         """The run with these coordinates."""
-        split = 2 + len(self.model_axes)
-        cell = Cell(labels[0], labels[1], tuple(labels[2:split]), labels[-1])
+        first, split = len(self.point_axes), len(self.point_axes) + len(self.model_axes)
+        cell = Cell(tuple(labels[:first]), tuple(labels[first:split]), labels[-1])
         return Run(name, cell, tuple(labels[split:-1]))
 
     def holds(self, cell: Cell) -> bool:
         """Whether an instance is planned, and not just a slot that another N needs."""
-        return bool(cell.number < self.points.get((cell.n, cell.alpha), {}).get("instances", 0))
+        return bool(cell.number < self.points.get(cell.point, {}).get("instances", 0))
 
     def cells(self) -> Iterator[Cell]:
         """Every instance, by number first, so that a partial campaign covers the whole grid."""
         for number in self._numbers:
-            for (n, alpha), scanned in itertools.product(self.points, choices(self.model_axes)):
-                if self.holds(cell := Cell(n, alpha, scanned, number)):
+            for point, scanned in itertools.product(self.points, choices(self.model_axes)):
+                if self.holds(cell := Cell(point, scanned, number)):
                     yield cell
+
+    def model_labels(self, cell: Cell) -> tuple[Label, ...]:
+        """The value of each of `model_scans` in one instance."""
+        labels = (*cell.point, *cell.scanned)
+        return labels[len(labels) - len(self.model_scans) :]
+
+    def point_title(self, point: Point, form: str = "") -> str:
+        """A point in words, for messages."""
+        return ", ".join(
+            f"{a.name} = {x:{form}}" for a, x in zip(self.point_axes, point, strict=True)
+        )
 
     def title(self, run: Run) -> str:
         """A run in words, for messages."""
@@ -132,13 +155,17 @@ class Plan:
                 yield Run(name, cell, scanned)
 
     def instance_seed(self, cell: Cell) -> int:
-        """The seed of an instance. A scan of the model changes the model and nothing else."""
-        return digest(["instance", self.grid["seed"], cell.n, cell.alpha, cell.number])
+        """The seed of an instance. Thresholds need independent ones at each value of the control.
 
-    def recipe(self, cell: Cell) -> dict[str, Any]:
-        """The arguments of `Model.sample` that give an instance."""
-        seed, matrix = self.instance_seed(cell), self.grid["matrix"]
-        return {"n": cell.n, "alpha": cell.alpha, "seed": seed, "matrix": matrix}
+        Any other scan of the model changes the model and nothing else.
+        """
+        values = map(float, cell.point[1:])
+        return digest(["instance", self.grid["seed"], cell.n, *values, cell.number])
+
+    def arguments(self, point: Point) -> dict[str, Any]:
+        """The control, if it is an argument of `Family.sample`."""
+        is_argument = len(point) > 1 and self.model_scans == self.model_axes
+        return {self.point_axes[1].name: point[1]} if is_argument else {}
 
     def run_seed(self, run: Run) -> int:
         """The seed of a run, in the 32 bits that every library accepts."""
@@ -170,18 +197,14 @@ class Plan:
         work = {run: sweeps for run, sweeps in work.items() if not self.supersedes(earlier, run)}
         if not work:
             return []
-        found = [
-            _changed(key, earlier.grid[key], self.grid[key])
-            for key in ("seed", "matrix")
-            if earlier.grid[key] != self.grid[key]
-        ]
-        used = _used(earlier.model_axes, (run.cell.scanned for run in work))
+        old, new = ({"seed": plan.grid["seed"], **plan.options} for plan in (earlier, self))
+        found = [c.words(key) for key in old | new for c in changes(old.get(key), new.get(key))]
+        used = _used(earlier.model_scans, (earlier.model_labels(run.cell) for run in work))
         for change in changes(earlier.model, self.model, used):
             found.append(change.words(".".join(("model", *change.place))))
         for name in earlier.algorithms:
             if runs := {run: sweeps for run, sweeps in work.items() if run.name == name}:
                 found += self._algorithm_conflicts(earlier, name, runs)
-                found += self._removed_labels(earlier, name, runs)
         found += self._instance_conflicts(earlier, work)
         return list(dict.fromkeys(found))
 
@@ -193,31 +216,33 @@ class Plan:
         for change in self.algorithm_changes(earlier, name, runs):
             if change.place != ("sweeps",) or not (planned and 0 < done <= planned):
                 yield change.words(f"{'.'.join(change.place) or 'the class'} of {name!r}")
-
-    def _removed_labels(self, earlier: "Plan", name: str, runs: Work) -> Iterator[str]:
-        kept = (
-            {axis.name: axis.labels for axis in self.axes(name)} if name in self.algorithms else {}
-        )
+        kept = {axis.name: axis.labels for axis in self.axes(name)}
         columns = zip(*(run.labels for run in runs), strict=True)
         for axis, used in zip(earlier.axes(name)[:-1], columns, strict=False):
             for value in sorted(set(used) - set(kept.get(axis.name, used)), key=str):
                 yield f"{axis.name} = {value} was removed"
 
     def _instance_conflicts(self, earlier: "Plan", work: Work) -> Iterator[str]:
-        sizes, alphas = set(self.sizes), set(self.alphas)
-        for n, alpha, _, number in sorted({run.cell._replace(scanned=()) for run in work}):
-            old, new = earlier.points[n, alpha], self.points.get((n, alpha), {"instances": 0})
-            if n not in sizes or alpha not in alphas:
+        names = [axis.name for axis in self.point_axes]
+        if (before := [axis.name for axis in earlier.point_axes]) != names:
+            yield f"the grid was over {' and '.join(before)} and is now over {' and '.join(names)}"
+            return
+        labels = [set(axis.labels) for axis in self.point_axes]
+        for point, number in sorted({(run.cell.point, run.cell.number) for run in work}):
+            old, new = earlier.points[point], self.points.get(point, {"instances": 0})
+            if not all(map(set.__contains__, labels, point)):
                 continue
-            if number >= new["instances"]:
-                yield _changed(f"instances at n = {n}", old["instances"], new["instances"])
+            if number >= (count := new["instances"]):
+                yield f"instances at n = {point[0]} was {old['instances']} and is now {count}"
             elif _checksum(old, number) != _checksum(new, number):
-                yield f"the instances at n = {n}, alpha = {alpha} hold other data"
+                yield f"the instances at {self.point_title(point)} hold other data"
 
 
-def model_axes(model: Any) -> list[Axis]:
-    """The dimensions that the scans of a model add."""
-    return scanned_axes(model, _RESERVED, "model")
+def model_scans(model: Any, control: str | None) -> list[Axis]:
+    """The scans of a model. That of the control comes first, and no other takes its name."""
+    is_scanned = isinstance(field := model["parameters"].get(control), dict) and "scan" in field
+    axes = scanned_axes(model, RESERVED if is_scanned else RESERVED | {control}, "model")
+    return sorted(axes, key=lambda axis: axis.name != control)
 
 
 def choices(axes: list[Axis]) -> Iterator[tuple[Label, ...]]:
@@ -228,10 +253,6 @@ def choices(axes: list[Axis]) -> Iterator[tuple[Label, ...]]:
 def _used(axes: list[Axis], scanned: Iterable[tuple[Label, ...]]) -> dict[Place, set[Label]]:
     columns = zip(*scanned, strict=True)
     return {axis.place: set(column) for axis, column in zip(axes, columns, strict=False)}
-
-
-def _changed(what: str, old: Any, new: Any) -> str:
-    return f"{what} was {label(old)} and is now {label(new)}"
 
 
 def _checksum(point: dict[str, Any], number: int) -> str | None:

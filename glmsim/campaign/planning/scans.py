@@ -21,7 +21,7 @@ class Axis(NamedTuple):
     positions: Mapping[Label, int] = MappingProxyType({})
 
 
-def scanned_axes(setting: Any, taken: Collection[str], owner: str) -> list[Axis]:
+def scanned_axes(setting: Any, taken: Collection[str | None], owner: str) -> list[Axis]:
     """One axis for each scan, named after its parameter, or after its place if that is taken."""
     found = list(_scans(setting, ()))
     last_names = [place[-1] for place, _ in found]

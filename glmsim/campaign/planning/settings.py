@@ -20,12 +20,12 @@ import xxhash
 
 import glmsim
 
-from ...description import Description, Scan
+from ...description import BUILT_IN, Scan
 
 Label = bool | int | float | str
 Place = tuple[str, ...]
 
-_BUILT_IN = "glmsim."
+_PREFIX = "glmsim."
 _LONGEST_LABEL = 60
 # A larger array is data, not a setting, and is stored as its digest.
 _LARGEST_ARRAY = 100_000
@@ -39,6 +39,11 @@ def digest(value: Any) -> int:
 def canonical(value: Any) -> Any:
     """Drop the rounding noise of a float, so that 1.6000000000000005 is 1.6."""
     return float(f"{value:.12g}") if isinstance(value, float) else value
+
+
+def as_typed(value: Any) -> Any:
+    """Take a float32 1.6 for 1.6, which its own shortest form gives."""
+    return float(str(value)) if isinstance(value, np.floating) else value
 
 
 def parameters(value: object) -> dict[str, Any]:
@@ -98,7 +103,7 @@ def _describe_object(value: Any, inner: Callable[[Any], Any]) -> dict[str, Any]:
         return {"text": repr(value)}
     described = {name: inner(item) for name, item in given.items()}
     # No module is named: a class may move, or run as ``__main__`` one day and imported the next.
-    prefix = _BUILT_IN if kind.__module__.startswith(_BUILT_IN) else ""
+    prefix = _PREFIX if kind.__module__.startswith(_PREFIX) else ""
     return {"class": prefix + kind.__name__, "parameters": described}
 
 
@@ -136,17 +141,19 @@ def _names(code: CodeType) -> set[str]:
 
 def is_built_in(setting: Any) -> bool:
     """Whether a setting is an object of one of glmsim's own classes."""
-    return isinstance(setting, dict) and setting.get("class", "").startswith(_BUILT_IN)
+    return isinstance(setting, dict) and setting.get("class", "").startswith(_PREFIX)
 
 
 def _built_in_class(setting: Any) -> Any:
     """The class of a setting if it is one of glmsim's descriptions. Nothing else is looked up."""
-    if is_built_in(setting):
-        for module in (glmsim, glmsim.priors, glmsim.channels):
-            found = getattr(module, setting["class"].removeprefix(_BUILT_IN), None)
-            if isinstance(found, type) and issubclass(found, Description):
-                return found
-    return None
+    if not is_built_in(setting):
+        return None
+    name = setting["class"].removeprefix(_PREFIX)
+    # A class is registered when its module is imported, which the package does on first use.
+    for public in sorted(dir(glmsim), key=lambda public: public != name):
+        if name not in BUILT_IN:
+            getattr(glmsim, public)
+    return BUILT_IN.get(name)
 
 
 def defaults(setting: Any) -> dict[str, Any]:
@@ -164,6 +171,8 @@ def build(setting: Any) -> Any:
         return setting
     if "float" in setting:
         return float(setting["float"])
+    if "items" in setting:
+        return {name: build(item) for name, item in setting["items"].items()}
     if kind := _built_in_class(setting):
         return kind(**{name: build(item) for name, item in setting["parameters"].items()})
     raise ValueError(
@@ -186,7 +195,7 @@ def text(setting: Any, former: Mapping[str, Any] | None = None) -> str:
                 for key, item in given.items()
                 if key not in usual or item != usual[key]
             ]
-            return f"{name.removeprefix(_BUILT_IN)}({', '.join(shown)})"
+            return f"{name.removeprefix(_PREFIX)}({', '.join(shown)})"
         case {"function": name, "digest": number}:
             return f"{name} #{number:x}"
         case {"text": words} | {"float": words}:

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
+from ...arrays import Array
 from ..planning.plan import Plan, Run
 from ..planning.scans import Axis
 from .attributes import decode_attrs
@@ -30,7 +30,7 @@ _LARGEST_EXACT = 2**53
 _SIZED_BY_N = frozenset({"site", "mode", "state_byte"})
 
 
-def coordinate(axis: Axis) -> NDArray[Any]:
+def coordinate(axis: Axis) -> Array:
     """The labels of an axis as numbers, or as text if any of them is text."""
     if any(isinstance(item, str) for item in axis.labels):
         return np.array([str(item) for item in axis.labels], dtype=object)
@@ -63,12 +63,11 @@ def _common_axes(layouts: list[Layout], per_site: bool) -> Axes:
 
 def shared_attrs(layouts: list[Layout]) -> dict[str, Any]:
     """The attributes on which all layouts agree, renamed if the group needs their name."""
-    texts = [{key: json.dumps(value) for key, value in each.attrs.items()} for each in layouts]
+    first, *others = [each.problem_attrs | each.attrs for each in layouts] or [{}]
     return {
         f"result_{key}" if key in GROUP_ATTRIBUTES else key: value
-        for layout in layouts[:1]
-        for key, value in decode_attrs(layout.attrs).items()
-        if all(other.get(key) == texts[0][key] for other in texts)
+        for key, value in decode_attrs(first).items()
+        if all(key in each and json.dumps(each[key]) == json.dumps(first[key]) for each in others)
     }
 
 
@@ -102,16 +101,18 @@ class AlgorithmGroups:
         by_size: dict[int, dict[Run, Record]] = collections.defaultdict(dict)
         for run, record in self._records.items():
             by_size[run.cell.n][run] = record
-        places = {alpha: index for index, alpha in enumerate(self._plan.alphas)}
+        controls = self._plan.point_axes[1:]
+        places = {value: k for axis in controls for k, value in enumerate(axis.labels)}
         for n in self._plan.sizes:
             records = by_size[n]
             layouts = _layouts(records)
             own = _common_axes(layouts, per_site=True)
             variables = self._variables(records, own | self._axes, n)
-            filled = {
-                "alpha": sorted({places[run.cell.alpha] for run in records}),
-                "instance": range(1 + max((run.cell.number for run in records), default=0)),
+            filled: dict[str, Any] = {
+                axis.name: sorted({places[run.cell.point[1]] for run in records})
+                for axis in controls
             }
+            filled["instance"] = range(1 + max((run.cell.number for run in records), default=0))
             for variable in variables.values():
                 variable.encoding["filled"] = filled
             own = {dim: axis for dim, axis in own.items() if dim not in self._axes}
@@ -190,7 +191,7 @@ class AlgorithmGroups:
             lambda layout: all(map(np.array_equal, layout.axes(name).values(), axes.values()))
         )
 
-        def fetch(run: Run) -> NDArray[Any] | None:
+        def fetch(run: Run) -> Array | None:
             record = self._records.get(run)
             if record is None or name not in record.layout.dims:
                 return None
@@ -204,7 +205,7 @@ class AlgorithmGroups:
 
         return fetch
 
-    def _hold_last_value(self, run: Run, by_time: NDArray[Any]) -> None:
+    def _hold_last_value(self, run: Run, by_time: Array) -> None:
         """Extend a run that stopped early to the longest of the runs with the same settings."""
         times: Any = self._axes["time"]
         if (last := self._last_time(self._records[run])) is not None:
@@ -224,7 +225,7 @@ class AlgorithmGroups:
         sizes = {axis.name: len(axis.labels) for axis in leading}
         sizes |= {dim: axis_length(axis) for dim, axis in inner.items()}
 
-        def read(where: tuple[Any, ...]) -> NDArray[Any]:
+        def read(where: tuple[Any, ...]) -> Array:
             single = [isinstance(index, int | np.integer) for index in where]
             kept = [slice(i, i + 1) if one else i for i, one in zip(where, single, strict=True)]
             picks = [

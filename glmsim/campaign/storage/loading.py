@@ -6,6 +6,7 @@ from typing import Any
 
 import xarray as xr
 
+from ..planning.plan import Plan
 from .contents import Contents
 from .files import FORMAT_VERSION, HeldFile, full_path, work_files, work_folder, writing
 from .hdf5 import Scales, read_group, write_group
@@ -55,7 +56,13 @@ def load_campaign(path: str | os.PathLike[str]) -> xr.DataTree:
 
 
 def _tree(groups: dict[str, xr.Dataset]) -> xr.DataTree:
+    plan = Plan.from_attrs(groups["/"].attrs)
+    # A Dataset that is taken from the tree has no root to ask for these.
+    known = {"control": plan.control, "drawn": int(plan.drawn)}
     for place, group in groups.items():
+        if place != "/":
+            group.attrs = {f"result_{k}" if k in known else k: v for k, v in group.attrs.items()}
+            group.attrs |= {key: value for key, value in known.items() if value is not None}
         groups[place] = group.drop_vars("state", errors="ignore")
         for variable in () if "/" in place else groups[place].variables.values():
             if variable.nbytes <= _EAGER_BYTES:

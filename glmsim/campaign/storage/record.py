@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
+from ...arrays import Array
+from ...arrays import Arrays as Arrays
 from ..planning.settings import digest
 from .attributes import decode_attrs, encode_attrs
 from .hdf5 import EXACT, Read, is_exact
 
-Arrays = dict[str, NDArray[Any]]
 #: For each dimension its labels, or just its length if it has none.
-Axes = dict[str, NDArray[Any] | int]
+Axes = dict[str, Array | int]
 
 # What a campaign adds to a trajectory: worked out from the plan, or stored with the run.
 DERIVED = ("error", "seed", "instance_seed", "layout")
@@ -39,6 +39,8 @@ class Layout:
         self.sweeps: int | None = content["sweeps"]
         #: The trajectory's attributes, still as JSON values, in which form they can be compared.
         self.attrs: dict[str, Any] = content["attrs"]
+        #: Those of the problem, which a user's algorithm did not pass on.
+        self.problem_attrs: dict[str, Any] = content.get("problem_attrs", {})
         self.sizes: dict[str, int] = content["sizes"]
         entries = content["variables"] | content["coords"]
         self.notes = {name: decode_attrs(entry["attrs"]) for name, entry in entries.items()}
@@ -91,7 +93,7 @@ class Layout:
         return clash
 
 
-def axis_length(axis: NDArray[Any] | int) -> int:
+def axis_length(axis: Array | int) -> int:
     """The length of an axis, with labels or without."""
     return axis if isinstance(axis, int) else len(axis)
 
@@ -101,7 +103,7 @@ def _starts_with(axis: Any, labels: Any) -> bool:
     return unlabelled or np.array_equal(labels, axis[: len(labels)])
 
 
-def _positions(labels: Any, axis: Any) -> NDArray[np.intp]:
+def _positions(labels: Any, axis: Any) -> Array:
     if isinstance(labels, int) or isinstance(axis, int):
         return np.arange(axis_length(labels))
     order = np.argsort(axis)
@@ -121,7 +123,7 @@ class Record(NamedTuple):
     readers: Mapping[str, Read]
     where: tuple[Any, ...] = (...,)
 
-    def read(self, name: str) -> NDArray[Any]:
+    def read(self, name: str) -> Array:
         """One variable, as the run returned it."""
         return self.readers[name](self.where).astype(self.layout.dtypes[name], copy=False)
 
@@ -145,7 +147,7 @@ def reading_ahead(read: Read, run_bytes: int) -> Read:
         return read
 
     @functools.lru_cache(maxsize=1)
-    def block(outer: tuple[int, ...], number: int) -> NDArray[Any]:
+    def block(outer: tuple[int, ...], number: int) -> Array:
         return read((*outer, slice(number * rows, (number + 1) * rows)))
 
     return lambda where: block(where[:-1], where[-1] // rows)[where[-1] % rows, ...]
@@ -157,7 +159,7 @@ def with_plain_text(data: xr.Dataset) -> xr.Dataset:
     return data.assign({k: v.astype(str) for k, v in objects.items() if _is_text(v.to_numpy())})
 
 
-def _is_text(values: NDArray[Any]) -> bool:
+def _is_text(values: Array) -> bool:
     return all(isinstance(item, str) and "\0" not in item for item in values.flat)
 
 
@@ -169,7 +171,7 @@ def check_name(name: Any, what: str) -> None:
         )
 
 
-def storable(name: Any, variable: xr.Variable) -> NDArray[Any]:
+def storable(name: Any, variable: xr.Variable) -> Array:
     """A variable's values as numbers or as an object array of text, or else an error."""
     for part in (name, *variable.dims):
         check_name(part, "a variable or dimension")
@@ -187,7 +189,11 @@ def storable(name: Any, variable: xr.Variable) -> NDArray[Any]:
 
 
 def pack(
-    trajectory: Any, added: dict[str, xr.Variable], axes: Collection[str], sweeps: int | None
+    trajectory: Any,
+    added: dict[str, xr.Variable],
+    axes: Collection[str],
+    sweeps: int | None,
+    problem_attrs: Mapping[str, Any],
 ) -> tuple[str, Arrays]:
     """Split any algorithm's trajectory, with the variables added to it, into layout and arrays.
 
@@ -217,6 +223,8 @@ def pack(
         else:
             raise ValueError(f"The labels along {name!r} must be distinct.")
     layout = {"variables": variables, "coords": coords, "sizes": sizes, "sweeps": sweeps}
+    if lacking := {k: v for k, v in problem_attrs.items() if k not in trajectory.attrs}:
+        layout["problem_attrs"] = encode_attrs(lacking)
     return json.dumps({**layout, "attrs": encode_attrs(trajectory.attrs)}), arrays
 
 
