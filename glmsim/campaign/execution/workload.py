@@ -33,11 +33,12 @@ class Workload:
         for point, problems in grid.own.items():
             expected = self._models.get(plan.model_labels(self._first_cell(point)))
             for own in (problem.model for problem in problems):
-                same = isinstance(own, type(expected)) if plan.model_axes else own == expected
-                if not same:
+                # Other scans replace an instance's model, but its control describes its data.
+                controls = {getattr(each, model.control or "", None) for each in (own, expected)}
+                if len(controls) > 1 or not (plan.model_axes or own == expected):
                     raise ValueError(
-                        f"model is {model}, but an instance has {own}. Instances may differ only "
-                        "in a parameter of which the model has a Scan."
+                        f"model is {model}, but an instance has {own}. If your instances differ "
+                        "in the control, give the model a Scan of its values."
                     )
 
     def _take(self, plan: Plan, algorithms: Mapping[str, Algorithm]) -> None:
