@@ -113,7 +113,7 @@ class _FromChannel(Loss):
 
     def _method_of(self, channel: Channel) -> Value:
         if not self.suits(channel):
-            usable = [repr(name) for name, kind in _BY_NAME.items() if kind.suits(channel)]
+            usable = [repr(name) for name, loss in _BY_NAME.items() if loss.suits(channel)]
             advice = f"use {' or '.join(usable)}" if usable else f"define {self.method}"
             raise ValueError(f"loss={self.name!r} is not defined for {channel!r}; {advice}")
         return channel.compiled(self.method)
@@ -166,7 +166,6 @@ class _Shortfall(_FromChannel):
         return unit * first, unit * last
 
     def on(self, channel: Channel) -> Term:
-        self.refuse_scans()
         method = self._method_of(channel)
         of_sign = method is getattr(SignChannel, self.method)
         if self.margin and not of_sign:
@@ -221,24 +220,25 @@ class SquaredHinge(_Shortfall):
     }
 
 
-_BY_NAME: dict[str, type[_FromChannel]] = {
-    kind.name: kind for kind in (Likelihood, Step, Hinge, SquaredHinge)
-}
+_BY_NAME = {loss.name: loss for loss in (Likelihood(), Step(), Hinge(), SquaredHinge())}
 
 
 def checked(loss: object) -> str | Loss | None:
     """Return a user's `loss` in normal form: by its short name, if it has one."""
     if isinstance(loss, Loss):
-        return next((name for name, kind in _BY_NAME.items() if loss == kind()), loss)
-    if isinstance(loss, type) or callable(loss):
+        return next((name for name, plain in _BY_NAME.items() if loss == plain), loss)
+    if callable(loss):
         raise TypeError(f"loss must be a name, or a Loss such as losses.Hinge(), not {loss!r}")
     return None if loss is None else checks.choice("loss", loss, _BY_NAME)
 
 
 def resolve(loss: str | Loss | None, channel: Channel) -> Term:
     """Return `loss`, or the channel's default, for the labels of `channel`."""
+    if isinstance(loss, Loss):
+        loss.refuse_scans()
+        return loss.on(channel)
     chosen = checked(loss) or ("hinge" if channel.noiseless else "likelihood")
-    return (_BY_NAME[chosen]() if isinstance(chosen, str) else chosen).on(channel)
+    return _BY_NAME[str(chosen)].on(channel)
 
 
 def _states_its_slopes(owner: Formulas, method: str) -> bool:

@@ -128,6 +128,8 @@ class Sampler(Description, ABC):
 
     def begin(self, instance: Problem, seed: checks.Seed = None) -> State:
         """Return the state at time 0."""
+        check_instance(instance)
+        self.check(instance.model)
         runner, n, walkers = self._engine(instance), instance.n, self._ladder.size
         if self.stop_at_recovery and instance.teacher is None:
             raise ValueError("stop_at_recovery needs an instance that has a teacher")
@@ -241,8 +243,6 @@ class Sampler(Description, ABC):
         return settings | {"observe": sorted(self.observe or ())}
 
     def _engine(self, instance: Problem) -> engine.Engine:
-        check_instance(instance)
-        self.check(instance.model)
         measure, dynamics = instance.measure(self.loss), self._dynamics(instance.model)
         coupling, swapping = self._interaction()
         rules = Rules(
@@ -257,6 +257,7 @@ class Sampler(Description, ABC):
         return engine.Engine(measure, dynamics, rules, recorder, self._schedule(measure, dynamics))
 
     def _resume(self, instance: Problem, state: State) -> tuple[engine.Engine, RunState]:
+        check_instance(instance)
         runner, run = self._engine(instance), RunState.of(state)
         origin.adopt(run, runner, self._binding_settings)
         return runner, run

@@ -18,15 +18,14 @@ _PROBES = 64  # the times at which schedules are compared
 def origin_of(engine: Engine, settings: dict[str, Any]) -> dict[str, Any]:
     """Return, as JSON values, all that a chain and its records depend on once it has begun."""
     instance, sweeps = engine.recorder.instance, engine.recorder.timetable.sweeps
-    probes = np.linspace(0, sweeps - 1, _PROBES if callable(engine.schedule) else 1)
-    temperatures = engine.temperatures(probes.astype(np.int64))
+    probes = np.arange(_PROBES + 1 if callable(engine.schedule) else 1) * (sweeps - 1) // _PROBES
     parts = {
         "instance": instance.checksum,
         # An address differs between processes.
         "model": re.sub(r" at 0x\w+", "", repr(instance.model)),
         **engine.measure.attrs,
         "sweeps": sweeps if callable(engine.schedule) else None,
-        "temperature": " ".join(f"{value:.9g}" for value in temperatures),
+        "temperature": " ".join(f"{value:.9g}" for value in engine.temperatures(probes)),
         "temperatures or replicas": engine.rules.ladder.tolist(),
         "coupling": engine.rules.coupling,
         "rule": "gibbs" if engine.dynamics.gibbs else "metropolis",

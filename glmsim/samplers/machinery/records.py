@@ -27,10 +27,11 @@ class Recorder:
 
     def present(self, chains: Chains) -> Log:
         """Return the chains as they are, as a log of one row."""
-        weights = np.take_along_axis(chains.weights, chains.occupant[:, :, None], 1)
+        by_rung = np.arange(len(chains.occupant))[:, None], chains.occupant
+        weights = chains.weights[by_rung]
         return Log(
             weights=weights.astype(np.int8 if self.instance.model.binary else np.float64)[:, None],
-            energy=np.take_along_axis(chains.energy, chains.occupant, 1)[:, None],
+            energy=chains.energy[by_rung][:, None],
             accepted=chains.accepted[:, None],
             answer=chains.clock.view(CLOCK)["answer"],
         )

@@ -8,7 +8,7 @@ from ...arrays import Array, Floats, Integers
 from ..temperatures import for_kernels
 from .engine import Engine, halted
 from .records import OWN
-from .state import RunState
+from .state import Log, RunState
 
 
 def variables(
@@ -35,7 +35,7 @@ def variables(
             found[name.removeprefix(OWN)] = (("chain", "time"), values)
         else:
             site = ("site",) * (name == "snapshots")
-            found[name] = (("chain", "time", *site), _of_answer(values, answer))
+            found[name] = (("chain", "time", *site), Log.of_answer(values, answer))
             if walker_dimension:
                 dimensions = ("chain", walker_dimension, "time", *site)
                 found[f"{name}_by_{walker_dimension}"] = (dimensions, values.swapaxes(1, 2))
@@ -61,15 +61,6 @@ def _acceptance(accepted: Integers, elapsed: Integers, n: int) -> Floats:
     share = np.diff(accepted, axis=1, prepend=0) / (n * np.maximum(sweeps, 1.0))[:, :, None]
     latest = np.maximum.accumulate(np.where(sweeps > 0, np.arange(sweeps.shape[1]), 0), axis=1)
     return np.take_along_axis(share, latest[:, :, None], 1)
-
-
-def _of_answer(values: Array, answer: Integers) -> Array:
-    """Pick, from axes (chain, time, rung, ...), the rung that was the answer at each time."""
-    if values.shape[2] > 1:
-        values = np.take_along_axis(
-            values, answer.reshape(answer.shape + (1,) * (values.ndim - 2)), 2
-        )
-    return values[:, :, 0]
 
 
 def _averages(engine: Engine, state: RunState, estimate: Floats, stopped: Array) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The state of a run: all that its chains depend on. It is flattened only to be stored."""
 
+import collections
 import json
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -56,7 +57,14 @@ class Log(NamedTuple):
 
     def answers(self) -> Array:
         """Return the weights that stand for each chain, on axes (chain, stop, site)."""
-        return np.take_along_axis(self.weights, self.answer[:, :, None, None], 2)[:, :, 0]
+        return self.of_answer(self.weights, self.answer)
+
+    @staticmethod
+    def of_answer(values: Array, answer: Integers) -> Array:
+        """Pick, from axes (chain, stop, rung, ...), the rung that was the answer at each stop."""
+        if values.shape[2] == 1:
+            return values[:, :, 0]
+        return np.asarray(values[*np.indices(answer.shape, sparse=True), answer])
 
 
 class Records(NamedTuple):
@@ -104,19 +112,19 @@ class RunState:
     @classmethod
     def of(cls, stored: Arrays) -> Self:
         """Read, without copying, the `flattened` arrays of this version or an earlier one."""
-
-        def group(start: str) -> Arrays:
-            return {k.removeprefix(start): v for k, v in arrays.items() if k.startswith(start)}
-
         try:
-            arrays = _upgraded({k: np.require(v, None, ["C", "A", "W"]) for k, v in stored.items()})
+            arrays = _upgraded({k: v if v.flags.carray else v.copy() for k, v in stored.items()})
+            groups: dict[str, Arrays] = collections.defaultdict(dict)
+            for name, values in arrays.items():
+                group, _, member = name.partition("_")
+                groups[group][member] = values
             return cls(
                 origin=json.loads(arrays["origin"].tobytes()),
                 chains=Chains(**{name: arrays[name] for name in Chains._fields}),
-                private=group("moves_"),
-                log=Log(**group("log_")),
+                private=groups["moves"],
+                log=Log(**groups["log"]),
                 kept=int(arrays["kept"][0]),
-                seen=group("seen_"),
+                seen=groups["seen"],
                 records=Records(**{name: arrays[name] for name in Records._fields}),
             )
         except (AttributeError, KeyError, TypeError) as error:
