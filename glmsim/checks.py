@@ -31,7 +31,10 @@ def number(
     value = _scalar(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, not {value!r}")
-    result = float(value)
+    try:
+        result = float(value)
+    except OverflowError:
+        raise ValueError(f"{name} is too large") from None
     if not math.isfinite(result):
         raise ValueError(f"{name} must be finite, not {result}")
     for words, bound, holds in (

@@ -56,8 +56,8 @@ class AtOneTemperature(Sampler):
         temperature = self.temperature
         if temperature is None and (temperature := model.bayes_temperature(self.loss)) is None:
             raise ValueError(
-                f"{type(self).__name__} needs a temperature, since with loss={self.loss!r} no "
-                f"T > 0 gives a posterior of {model!r}; give one, or use Annealing"
+                f"{type(self).__name__} needs a temperature: with this loss and model, no T above "
+                "0 gives the posterior. Give one, or use Annealing"
             )
         return super()._dynamics(model)._replace(temperature=temperature)
 

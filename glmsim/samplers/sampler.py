@@ -140,11 +140,11 @@ class Sampler(Description, ABC):
         starts = starting_weights(self.start, instance, runner.measure, start_seeds, walkers)
         planted = [is_planted(self.start, x[0], runner.rules.recovery) for x in starts]
         state = runner.begin(starts, move_seeds, np.array(planted))
-        state.origin = origin.origin_of(runner, self._binding_settings)
+        state.origin = origin.origin_of(state, runner, self._binding_settings)
         return state.flattened()
 
     def advance(self, instance: Problem, state: State, seconds: float) -> State:
-        """Go on for about `seconds` of wall time. The arrays of `state` may be reused."""
+        """Go on for about `seconds` of wall time, and return the later state."""
         runner, run = self._resume(instance, state)
         runner.advance(run, seconds)
         return run.flattened()

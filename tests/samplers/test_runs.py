@@ -173,6 +173,7 @@ def test_schedules(settings, expected):
         (lambda: gs.Metropolis(10, gs.Scan([1, -1])), "temperature must be at least 0"),
         (lambda: gs.Metropolis(10, gs.Scan([1, 2])).run(INSTANCE), "temperature is a Scan"),
         (lambda: gs.Metropolis(10).run(INSTANCE), "needs a temperature"),
+        (lambda: gs.Metropolis(10**400, 1), "sweeps is too large"),
         (lambda: gs.Metropolis(2.5, 1), "sweeps must be a whole number"),
         (lambda: gs.Gibbs(10, 1, loss="l2"), "loss must be one of"),
         (lambda: gs.Gibbs(10, 1, loss="likelihood").run(INSTANCE), "is not defined for Sign"),

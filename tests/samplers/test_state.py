@@ -58,10 +58,20 @@ def test_another_model_fewer_sweeps_and_a_broken_state_are_refused():
         SAMPLER.finish(gs.Instance(INSTANCE.matrix, INSTANCE.y, biased, INSTANCE.teacher), state)
     with pytest.raises(ValueError, match="has made 3000 sweeps"):
         dataclasses.replace(SAMPLER, sweeps=20).finish(INSTANCE, state)
+    with pytest.raises(ValueError, match="another shape"):
+        SAMPLER.finish(INSTANCE, state | {"cache": state["cache"][..., :8]})
     with pytest.raises(ValueError, match="upgrade glmsim"):
         SAMPLER.finished(state | {"version": np.array([99])})
     with pytest.raises(ValueError, match="state must be all that"):
         SAMPLER.finished({name: state[name] for name in state if name != "weights"})
+
+
+def test_a_state_can_be_advanced_twice():
+    shorter = dataclasses.replace(SAMPLER, sweeps=1000)
+    state = shorter.advance(INSTANCE, shorter.begin(INSTANCE, seed=5), np.inf)
+    for _ in range(2):
+        run = SAMPLER.finish(INSTANCE, SAMPLER.advance(INSTANCE, state, seconds=10))
+        xr.testing.assert_identical(run, SAMPLER.run(INSTANCE, seed=5))
 
 
 def test_a_frozen_chain_of_version_1_goes_on_with_its_tables():

@@ -76,7 +76,10 @@ class Engine:
     def advance(self, state: RunState, seconds: float) -> None:
         """Run the chains for about `seconds`, and for at least one burst."""
         deadline, timetable = time.monotonic() + seconds, self.recorder.timetable
-        state.chains = state.chains._replace(cache=aligned_copy(state.chains.cache))
+        # The caller's arrays stay a valid state. They share `seen`, whose past rows never change.
+        state.chains = Chains._make(map(aligned_copy, state.chains))
+        state.private = {name: values.copy() for name, values in state.private.items()}
+        state.records = Records._make(values.copy() for values in state.records)
         self.recorder.make_room(state)
         room = min(max(1, _LOG_SIZE // state.chains.weights[0].size), timetable.stops.size)
         log = Log._make(np.zeros((len(v), room, *v.shape[2:]), v.dtype) for v in state.log)

@@ -15,7 +15,7 @@ from .state import RunState
 _PROBES = 64  # the times at which schedules are compared
 
 
-def origin_of(engine: Engine, settings: dict[str, Any]) -> dict[str, Any]:
+def origin_of(state: RunState, engine: Engine, settings: dict[str, Any]) -> dict[str, Any]:
     """Return, as JSON values, all that a chain and its records depend on once it has begun."""
     instance, sweeps = engine.recorder.instance, engine.recorder.timetable.sweeps
     probes = np.arange(_PROBES + 1 if callable(engine.schedule) else 1) * (sweeps - 1) // _PROBES
@@ -30,13 +30,14 @@ def origin_of(engine: Engine, settings: dict[str, Any]) -> dict[str, Any]:
         "coupling": engine.rules.coupling,
         "rule": "gibbs" if engine.dynamics.gibbs else "metropolis",
         **settings,
+        "shape of arrays": [values.shape for values in state.chains],
     }
     return dict(json.loads(json.dumps(parts)))
 
 
 def adopt(state: RunState, engine: Engine, settings: dict[str, Any]) -> None:
     """Raise unless `engine` can go on from `state`, and complete a state of version 1."""
-    origin, sweeps = origin_of(engine, settings), engine.recorder.timetable.sweeps
+    origin, sweeps = origin_of(state, engine, settings), engine.recorder.timetable.sweeps
     if state.origin is None:
         _complete_version_1(state, engine, settings["chains"])
         state.origin = origin
