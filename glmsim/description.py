@@ -1,12 +1,9 @@
 """Immutable, validated settings: the base of every prior, channel, model and algorithm."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
-
-#: glmsim's own descriptions by name. A file names no module, so that a class may move.
-BUILT_IN: dict[str, type["Description"]] = {}
 
 
 @dataclass(frozen=True, init=False)
@@ -30,10 +27,9 @@ class Description:
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        if cls.__module__.startswith("glmsim.") and not cls.__name__.startswith("_"):
-            if (other := BUILT_IN.get(cls.__name__, cls).__module__) != cls.__module__:
-                raise TypeError(f"{other} has a {cls.__name__} too, and files know only that name")
-            BUILT_IN[cls.__name__] = cls
+        others = {kind.__module__ for kind in built_in_classes(cls.__name__)} - {cls.__module__}
+        if others and cls.__module__.startswith("glmsim."):
+            raise TypeError(f"{min(others)} has a {cls.__name__} too, and files name no module")
 
     def __post_init__(self) -> None:
         for name, value in self._fields().items():
@@ -59,3 +55,10 @@ class Description:
                 raise TypeError(f"{name} is a Scan, which only a Campaign runs; give one value")
             if isinstance(value, Description):
                 value.refuse_scans()
+
+
+def built_in_classes(name: str, base: type[Description] = Description) -> Iterator[type]:
+    """glmsim's own descriptions of one name, among those that have been imported."""
+    for kind in base.__subclasses__():
+        if kind.__module__.startswith("glmsim."):
+            yield from [kind] if kind.__name__ == name else built_in_classes(name, kind)

@@ -25,11 +25,8 @@ def overview(path: Path, results: xr.DataTree) -> Iterator[tuple[str, str]]:
         yield axis.name, ", ".join(f"{value:.12g}" for value in axis.labels)
     yield "instances", _instances(plan)
     for name, setting in plan.algorithms.items():
-        words = text(setting)
-        yield (
-            "algorithm",
-            f"{name}: {words[:_LONGEST_SETTING]}{'…' * (len(words) > _LONGEST_SETTING)}",
-        )
+        shown, rest = (words := text(setting))[:_LONGEST_SETTING], words[_LONGEST_SETTING:]
+        yield "algorithm", f"{name}: {shown}{'…' if rest else ''}"
     yield "progress", _progress(path, plan, results)
     yield from _failures(plan, results)
 
@@ -67,10 +64,9 @@ def _failures(plan: Plan, results: xr.DataTree) -> Iterator[tuple[str, str]]:
     """One line for each distinct error, with the first run that raised it."""
     runs = collections.defaultdict(list)
     for name, group in results.children.items():
-        errors, axes = group["error"].to_numpy(), plan.axes(name)
-        for where in np.argwhere(errors != ""):
-            run = plan.run_at(name, [axis.labels[i] for axis, i in zip(axes, where, strict=True)])
-            runs[errors[tuple(where)].partition("\n")[0]].append(run)
+        for run, error in zip(plan.slots(name), group["error"].to_numpy().flat, strict=True):
+            if error:
+                runs[error.partition("\n")[0]].append(run)
     for error, (first, *others) in list(runs.items())[:_MOST_FAILURES]:
         more = f" and {len(others)} more" if others else ""
         yield "failed", f"{plan.title(first)}{more}: {error}"

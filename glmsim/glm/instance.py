@@ -5,15 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-import xxhash
 from numpy.typing import ArrayLike
 
 from .. import checks
 from ..arrays import Array, Floats
 from ..model.channels import Channel
 from ..model.losses import Loss, resolve
-from ..model.priors import Prior
 from ..names import Names, column_names
 from ..protocols import Measure, Problem, checksum_of
 from .data import Classes, Table, read_examples, read_labels, read_weights
@@ -67,7 +64,7 @@ class Instance(Problem):
         labels, classes = read_labels(y, model.channel, m, table.rows)
         x = None if teacher is None else read_weights("teacher", teacher, n, legend.columns)
         matrix = F if isinstance(F, Matrix) else Matrix.from_array(table.values)
-        digest = _digest(labels, x)
+        digest = int(checksum_of(labels, x), 16)
         if classes or digest != legend.digest:
             matrix = replace(matrix, legend=Legend(legend.columns, classes, None, digest))
         vars(self).update(matrix=matrix, y=labels, model=model, teacher=x)
@@ -156,16 +153,3 @@ class Instance(Problem):
     @property
     def attrs(self) -> dict[str, Any]:
         return super().attrs | ({"classes": json.dumps(self.classes)} if self.classes else {})
-
-
-def clean_weights(name: str, weights: object, prior: Prior, n: int) -> Floats:
-    """Return a read-only copy of `n` weights that `prior` can give."""
-    x = read_weights(name, weights, n)
-    if prior.discrete and not (possible := np.equal.outer(list(prior.atoms), x).any(0)).all():
-        site = possible.argmin()
-        raise ValueError(f"{name}[{site}] is {x[site]:g}, which {prior!r} cannot give")
-    return x
-
-
-def _digest(y: Floats, teacher: Floats | None) -> int:
-    return xxhash.xxh3_64_intdigest(y.tobytes() + (b"" if teacher is None else teacher.tobytes()))

@@ -1,10 +1,13 @@
 """Families other than the GLM in campaigns, whatever their control parameter is."""
 
 import dataclasses
+import gc
 import json
+import pickle
 from dataclasses import dataclass
 
 import h5py
+import loky
 import numpy as np
 import pytest
 import xarray as xr
@@ -12,8 +15,11 @@ from campaign.fakes import MODEL, Hebb, campaign, completed
 from test_own_family import NoisyRing, Ring
 
 import glmsim as gs
-from glmsim.campaign import overview, stored_instance, stored_trajectory
-from glmsim.protocols import Family, checksum_of
+from glmsim.campaign import overview, rerun, stored_instance, stored_trajectory
+from glmsim.campaign.execution import pickling
+from glmsim.compiled.jit import formula
+from glmsim.description import Description
+from glmsim.protocols import Family, Moves, checksum_of
 
 
 @dataclass(frozen=True)
@@ -147,3 +153,86 @@ def test_the_glm_keeps_its_arguments_and_its_grid(tmp_path):
     points = [{"n": 8, "alpha": 2.0, "instances": 2}]
     assert results.grid == json.dumps({"seed": 0, "matrix": "gaussian", "points": points})
     assert (results["hebb"].control, results["hebb"].drawn) == ("alpha", 1)
+
+
+def test_a_family_from_a_script_is_compiled_once_in_a_worker(tmp_path):
+    def defined_in_a_script(bond):
+        @formula
+        def flip(x, i):
+            x[i] = -x[i]
+
+        @formula
+        def sweep(data, walker, temperature):
+            flip(walker.weights, 0)
+            return 1, 1, 1
+
+        class Flipping(Fields):
+            def moves(self, dynamics):
+                return Moves(sweep, lambda private: 0)
+
+            def observe(self, x):
+                return {"first": x[..., 0], "code": np.full(x.shape[:-1], id(sweep))}
+
+        @dataclass(frozen=True)
+        class Mine(RandomField):
+            def sample(self, n, seed=None):
+                return Flipping(self, None, np.random.default_rng(seed).normal(size=n))
+
+        return Mine(bond)
+
+    model = defined_in_a_script(gs.Scan([0.1, 0.2]))
+    observe = {"twice": lambda x, instance: 2 * x[0]}
+    algorithms = {"chain": gs.Metropolis(2, temperature=1, observe=observe)}
+    with loky.ProcessPoolExecutor(1) as pool:
+        gs.Campaign(model, algorithms, n=4, instances=2).run(tmp_path / "a.h5", executor=pool)
+    runs = gs.load(tmp_path / "a.h5")["chain"].to_dataset()
+    assert (runs["first"].sel(time=1) == -runs["first"].sel(time=0)).all()
+    assert (runs.twice == 2 * runs["first"]).all()
+    assert len(np.unique(runs.code)) == 1
+
+
+def test_a_worker_never_keeps_the_methods_of_an_earlier_campaign():
+    level = 0
+
+    @dataclass(frozen=True)
+    class Mine(RandomField):
+        def sample(self, n, seed=None):
+            return level
+
+    sent = {}
+    for name, level in {"first": 0, "second": 1, "third": 0}.items():  # noqa: B007
+        sent[name] = pickling._dumps(Mine(), name)
+    assert [pickle.loads(each).sample(1) for each in sent.values()] == [0, 1, 0]
+
+
+def test_a_variable_of_any_printable_name_is_stored(tmp_path):
+    same = ["é ⟨x⟩", "a\\b.npy", "CLASS", "result_seed", "_nc4_non_coord_x", "%s {}"]
+    moved = ["n=6", ".", " ", "state", "state_byte", "snr", "n"]
+    names = [*same, *moved, "seed"]
+    observe = {name: lambda x, instance, k=k: k for k, name in enumerate(names)}
+    for sweeps in (2, 3):
+        algorithms = {"chain": gs.Metropolis(sweeps, temperature=1, observe=observe)}
+        runs = run(tmp_path / "a.h5", NoisyRing(gs.Scan([1])), algorithms, n=6)["chain"].dataset
+    stored = [*same, *(f"result_{name}" for name in moved), "result_result_seed"]
+    assert [np.unique(runs[name]).item() for name in stored] == list(range(len(names)))
+
+
+def test_a_loss_is_scanned_and_rebuilt(tmp_path):
+    chain = gs.Metropolis(5, temperature=0.2, loss=gs.losses.Hinge(margin=gs.Scan([0, 0.5])))
+    results = completed(tmp_path / "a.h5", {"chain": chain}, n=30, instances=1)
+    energies = []
+    for margin in (0, 0.5):
+        again = rerun(results, "chain", margin=margin)
+        xr.testing.assert_identical(again, stored_trajectory(results, "chain", margin=margin))
+        instance = stored_instance(results)
+        shortfall = margin - instance.y * (instance.F @ again.estimate.values[0])
+        energies.append((again.energy[0, -1], np.maximum(shortfall, 0).sum() / 30))
+    np.testing.assert_allclose(*zip(*energies, strict=True), atol=1e-6)
+
+
+def test_built_in_classes_have_distinct_names():
+    for name in dir(gs):
+        getattr(gs, name)
+    with pytest.raises(TypeError, match="has a Gaussian too"):
+        type("Gaussian", (Description,), {"__module__": "glmsim.spins"})
+    gc.collect()  # the refused class

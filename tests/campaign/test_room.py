@@ -33,9 +33,10 @@ def chain(sweeps=5, **settings):
         campaign(
             chain(), n=None, alpha=None, instances=[MODEL.sample(9 + k, 1.3, k) for k in range(8)]
         ),
+        campaign({"rungs": gs.ParallelTempering(3, [1, 2, 3, 4, 5, 6])}, n=500, instances=4),
         campaign({"bulky": Bulky()}),
     ],
-    ids=["states", "counts", "padding", "binary snapshots", "own instances", "unforeseen"],
+    ids=["states", "counts", "padding", "binary snapshots", "own instances", "rungs", "unforeseen"],
 )
 def test_a_job_is_refused_if_its_file_would_not_fit_and_run_if_it_fits_thrice(
     tmp_path, monkeypatch, job

@@ -57,3 +57,13 @@ def test_its_instances_can_be_rebuilt_and_its_chains_continued(tmp_path):
     assert (after.status.sel(n=9) == "completed").all()
     np.testing.assert_array_equal(after.overlap.sel(time=10), before.sel(time=10))
     assert after.overlap.sel(n=9, time=30).notnull().all()
+    np.testing.assert_allclose(after.mse, 2 - 2 * after.overlap, atol=1e-12)
+
+
+def test_its_runs_have_no_number_for_what_they_did_not_record(tmp_path):
+    path = shutil.copy(FILE, tmp_path)
+    grow(path, alpha=[0.5, 1]).run(path)
+    for name, runs in gs.load(path).children.items():
+        assert runs.mse.sel(alpha=1).isnull().all()
+        assert runs.mse.sel(alpha=0.5, n=9, time=0).notnull().all()
+        assert gs.load(FILE)[name].attrs.keys() <= runs.attrs.keys()

@@ -46,7 +46,6 @@ class Coordinator:
         self._losses: collections.Counter[Run] = collections.Counter()
         self._shares: dict[Run, float] = {}
         self._began = time.monotonic()
-        self.finished = 0
         self.failures: dict[Run, str] = {}
 
     def run(self, deadline: float, check: Callable[[], None]) -> bool:
@@ -124,21 +123,16 @@ class Coordinator:
             self._shares[job.run] = outcome.progress
             self._report(outcome.progress - reported)
             return job._replace(checkpoint=outcome)
-        if isinstance(outcome, Finished):
-            outcome = self._misfit(job.run.name, outcome) or outcome
+        forms = self._forms.setdefault(job.run.name, {})
+        if isinstance(outcome, Finished) and (clash := parse_layout(outcome.layout).admit(forms)):
+            outcome = f"ValueError: {clash!r} has other dimensions or type in other runs."
         if isinstance(outcome, Finished):
             self._folder.add_result(job.run, *outcome)
-            self.finished += 1
         else:
             self._folder.add_error(job.run, outcome)
             self.failures[job.run] = outcome.partition("\n")[0]
         self._report(1 - reported)
         return None
-
-    def _misfit(self, name: str, result: Finished) -> str | None:
-        """The error for a result that cannot share arrays with the algorithm's other results."""
-        clash = parse_layout(result.layout).admit(self._forms.setdefault(name, {}))
-        return clash and f"ValueError: {clash!r} has other dimensions or type in other runs."
 
     def _wind_down(self) -> None:
         """Save what tasks bring back within a moment, and give up the rest."""

@@ -44,6 +44,7 @@ def launch(workload: Workload, path: Path, options: Options) -> bool:
     """Compute what the file lacks, and return whether the campaign is complete."""
     if path.is_dir():
         raise ValueError(f"{path} is a directory. Give the name of a file, such as results.h5.")
+    advice = f"The work on {path} is saved: run the same script again to resume."
     try:
         with deferred_signals() as check_signals, sole_writer(path) as check_lock:
 
@@ -53,21 +54,14 @@ def launch(workload: Workload, path: Path, options: Options) -> bool:
 
             complete = _complete(workload, path, options, check)
     except Interrupted as stop:
-        _say_how_to_go_on("Stopped", path)
+        print(f"Stopped. {advice}", file=sys.stderr)
         if hasattr(sys, "ps1") and stop.code == 128 + signal.SIGINT:
             # At a prompt or in a notebook, Ctrl-C must not ask the interpreter to exit.
             raise KeyboardInterrupt from None
         raise
     if not complete:
-        _say_how_to_go_on("Stopped at max_time", path)
+        print(f"Stopped at max_time. {advice}", file=sys.stderr)
     return complete
-
-
-def _say_how_to_go_on(reason: str, path: Path) -> None:
-    print(
-        f"{reason}. The work on {path} is saved: run the same script again to resume.",
-        file=sys.stderr,
-    )
 
 
 def _complete(workload: Workload, path: Path, options: Options, check: Callable[[], None]) -> bool:

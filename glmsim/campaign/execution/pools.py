@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 import time
+import uuid
 from collections.abc import Iterable
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import loky
 
 from ..errors import CampaignError
-from .parcels import work_on_parcel, wrap
+from .pickling import pickle_task, work_on_pickled
 from .stopping import follow_parent
 from .tasks import Outcome, Task, work
 
@@ -34,7 +35,7 @@ class Pool:
     longest_slice = 5.0
 
     def __init__(self, workers: int, cores: int = 1) -> None:
-        self._workers, self.cores = workers, cores
+        self._workers, self.cores, self._token = workers, cores, uuid.uuid4().hex
         #: Asks tasks in this process to return at once, with their checkpoints.
         self.stop = threading.Event()
 
@@ -88,23 +89,24 @@ class Processes(Pool):
         """Start a task, if possible on the process that already has its instance."""
         for reply in [reply for reply in self._busy if reply.done() and not reply.exception()]:
             self._idle.append(self._busy.pop(reply))
-        self._idle.sort(key=lambda lane: self._holding[lane] == task.source.token)
-        parcel, lane = wrap(task), self._idle.pop() if self._idle else self._new_lane()
+        self._idle.sort(key=lambda process: self._holding[process] == task.source.token)
+        pickled = pickle_task(task, self._token)
+        process = self._idle.pop() if self._idle else self._new_process()
         try:
-            started: Reply = lane.submit(work_on_parcel, parcel)
+            started: Reply = process.submit(work_on_pickled, pickled)
         except BrokenExecutor:
-            self._end(lane)
+            self._end(process)
             return self.submit(task)
-        self._busy[started], self._holding[lane] = lane, task.source.token
+        self._busy[started], self._holding[process] = process, task.source.token
         return started
 
-    def _new_lane(self) -> Any:
+    def _new_process(self) -> Any:
         start = {"initializer": follow_parent, "initargs": (os.getpid(),)}
         return loky.ProcessPoolExecutor(1, env=_ENVIRONMENT, **start)
 
-    def _end(self, lane: Any) -> None:
-        self._holding.pop(lane, None)
-        lane.shutdown(kill_workers=True)
+    def _end(self, process: Any) -> None:
+        self._holding.pop(process, None)
+        process.shutdown(kill_workers=True)
 
     def lost(self, reply: Reply, error: BaseException) -> None:
         """Drop the process. The next task starts another."""
@@ -112,8 +114,8 @@ class Processes(Pool):
 
     def close(self, unanswered: Iterable[Reply]) -> None:
         """Kill the processes, whose work is either saved or given up."""
-        for lane in list(self._holding):
-            self._end(lane)
+        for process in list(self._holding):
+            self._end(process)
 
 
 class Borrowed(Pool):
@@ -129,7 +131,9 @@ class Borrowed(Pool):
 
     def submit(self, task: Task) -> Reply:
         """Hand over a task."""
-        call = (work, task, self.stop) if self.shares_memory else (work_on_parcel, wrap(task))
+        call: tuple[Any, ...] = (work, task, self.stop)
+        if not self.shares_memory:
+            call = (work_on_pickled, pickle_task(task, self._token))
         try:
             reply: Reply = self._executor.submit(*call, **self._options)
         except Exception as error:
@@ -169,7 +173,7 @@ class Cluster(Borrowed):
 
     def _say_if_idle(self, assigned: dict[str, list[Any]]) -> None:
         """Given the tasks on each worker, say when the campaign starts or stops waiting."""
-        if any(work_on_parcel.__name__ in key for keys in assigned.values() for key in keys):
+        if any(work_on_pickled.__name__ in key for keys in assigned.values() for key in keys):
             self._last_busy = time.monotonic()
         complaint = ""
         if not assigned:

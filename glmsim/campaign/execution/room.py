@@ -4,7 +4,8 @@ import collections
 import dataclasses
 import math
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,9 +14,10 @@ from rich.filesize import decimal
 from ...samplers.sampler import Sampler
 from ..errors import CampaignError
 from ..planning.plan import Point, Run
+from ..planning.settings import is_built_in
 from ..storage.files import CHUNK_BYTES
-from ..storage.groups import is_per_site, widen
-from ..storage.record import Axes, Layout, axis_length
+from ..storage.groups import common_axes, variables_of
+from ..storage.record import Layout, axis_length
 from .workload import Workload
 
 # Measured on files. A short text, beyond what every slot takes.
@@ -24,8 +26,8 @@ _TEXT_BYTES = 32
 _BOOKKEEPING_BYTES = 180
 # The group for one algorithm, that for one N with its layout, and the header of one array.
 _ALGORITHM_BYTES, _GROUP_BYTES, _ARRAY_BYTES = 15_000, 1_500, 1_000
-# The state of a sampler: its headers and small arrays, and its running sums for each weight.
-_STATE_BYTES, _STATE_BYTES_PER_SITE = 10_000, 64
+# The state of a sampler: its headers and small arrays, and each chain's sums for each weight.
+_STATE_BYTES, _STATE_BYTES_PER_SITE = 10_000, 56
 # An iteration that converges stops long before its budget, so only this many are counted on.
 _FEWEST_ITERATIONS = 10
 # A result is at once in a state, in a Dataset, and in the block that is being written.
@@ -40,7 +42,7 @@ class _Size(NamedTuple):
     state: float
 
 
-def _foreseen(algorithm: Any, n: int, m: int, binary: bool) -> _Size:
+def _foreseen(algorithm: Any, n: int, cache: int, binary: bool) -> _Size:
     """The size of a run before any has been made. Of a user's algorithm, little is known."""
     if not hasattr(algorithm, "result_bytes"):
         return _Size(0, 0, 0)
@@ -49,36 +51,26 @@ def _foreseen(algorithm: Any, n: int, m: int, binary: bool) -> _Size:
         return _Size(shared, algorithm.result_bytes(n) - shared, 0)
     bare = dataclasses.replace(algorithm, snapshots=False) if algorithm.snapshots else algorithm
     shared, weight = bare.result_bytes(1), 1 if binary else 8
-    snapshots = (algorithm.result_bytes(n) - bare.result_bytes(n)) * weight / 8
+    # At 8 bytes a weight. Binary ones take 4 in a result, and 1 in a state.
+    snapshots = algorithm.result_bytes(n) - bare.result_bytes(n)
     # Each chain has an estimate, a mean and, at a fixed temperature, at most one sample a sweep.
     samples = min(algorithm.samples, algorithm.sweeps // 2) * algorithm.continues(algorithm)
-    per_site = algorithm.chains * n * (16 + 4 * samples)
-    working = algorithm.chains * (8 * m + n * (_STATE_BYTES_PER_SITE + weight * algorithm.samples))
-    return _Size(shared, per_site + snapshots, _STATE_BYTES + working + shared / 2 + snapshots)
+    per_site = algorithm.chains * n * (16 + 4 * samples) + snapshots / (2 if binary else 1)
+    walkers = 8 * algorithm._ladder.size * (n + cache)
+    chain = walkers + n * (_STATE_BYTES_PER_SITE + weight * algorithm.samples)
+    state = _STATE_BYTES + algorithm.chains * chain + 0.7 * shared + snapshots * weight / 8
+    return _Size(shared, per_site, state)
 
 
-class _Padded:
-    """The size of one run in a group, once it is padded to the axes of all that were seen."""
-
-    def __init__(self) -> None:
-        self._axes: Axes = {}
-        self._variables: dict[str, tuple[tuple[str, ...], int]] = {}
-
-    def add(self, layout: Layout, per_site: bool) -> None:
-        widen(self._axes, layout, per_site)
-        for name, dims in layout.dims.items():
-            if is_per_site(dims) == per_site:
-                dtype = layout.dtypes[name]
-                self._variables[name] = dims, _TEXT_BYTES if dtype.hasobject else dtype.itemsize
-
-    def headers(self) -> int:
-        return _ARRAY_BYTES * len(self._variables)
-
-    def bytes(self) -> int:
-        return sum(
-            itemsize * math.prod(axis_length(self._axes[dim]) for dim in dims)
-            for dims, itemsize in self._variables.values()
-        )
+def _padded_bytes(layouts: Collection[Layout], per_site: bool) -> list[int]:
+    """The size of each variable of one run, once it is padded to the axes of all these."""
+    axes = common_axes(layouts, per_site)
+    holders = {name: layout for layout in layouts for name in variables_of(layout, per_site)}
+    return [
+        (_TEXT_BYTES if layout.dtypes[name].hasobject else layout.dtypes[name].itemsize)
+        * math.prod(axis_length(axes[dim]) for dim in layout.dims[name])
+        for name, layout in holders.items()
+    ]
 
 
 class Room:
@@ -86,43 +78,34 @@ class Room:
 
     def __init__(self, workload: Workload, path: Path) -> None:
         self._plan, self._path, self._run_count = workload.plan, path, workload.run_count
-        self._done = 0
-        self._seen: set[tuple[str, int, int]] = set()
-        self._padded: dict[tuple[str, int | None], _Padded] = collections.defaultdict(_Padded)
-        self._variants = collections.Counter(name for name, _ in workload.variants)
-        self._points: dict[int, list[Point]] = collections.defaultdict(list)
-        for point in self._plan.points:
-            self._points[point[0]].append(point)
-        self._largest = {
-            n: max((*workload.footprint(point), point) for point in points)
-            for n, points in self._points.items()
-        }
+        self._done, self._next_check = 0, 0.0
+        #: By algorithm and N, the layouts that have been seen, and the size that was foreseen.
+        self._seen: dict[tuple[str, int], dict[int, Layout]] = collections.defaultdict(dict)
         self._foreseen: dict[tuple[str, int], _Size] = {}
-        self._memory: dict[tuple[str, int], float] = collections.defaultdict(float)
-        binary = workload.binary
-        for (name, _), algorithm in workload.variants.items():
-            for n, (_, cache, _) in self._largest.items():
-                self._foresee(name, algorithm, n, cache, binary)
-
-    def _foresee(self, name: str, algorithm: Any, n: int, m: int, binary: bool) -> None:
-        size = _foreseen(algorithm, n, m, binary)
-        memory = _COPIES_IN_MEMORY * (size.shared + size.per_site) + 2 * size.state
-        self._memory[name, n] = max(self._memory[name, n], memory)
-        if isinstance(algorithm, Sampler) and not algorithm.continues(algorithm):
-            size = size._replace(state=0)
-        elif type(algorithm).__module__.startswith("glmsim.") and hasattr(algorithm, "iterations"):
-            iterations = min(algorithm.iterations, _FEWEST_ITERATIONS)
-            size = _foreseen(dataclasses.replace(algorithm, iterations=iterations), n, m, binary)
-        # The variants of a scan share arrays, so each takes the room of the largest.
-        self._foreseen[name, n] = _Size(*map(max, size, self._foreseen.get((name, n), size)))
+        self._variants = collections.Counter(name for name, _ in workload.variants)
+        self._points = {n: list(at_n) for n, at_n in groupby(self._plan.points, lambda p: p[0])}
+        self._memory: list[tuple[float, float, str, Point]] = []
+        for n, points in self._points.items():
+            instance, cache, point = max((*workload.footprint(point), point) for point in points)
+            for (name, _), algorithm in workload.variants.items():
+                size = _foreseen(algorithm, n, cache, workload.binary)
+                memory = _COPIES_IN_MEMORY * (size.shared + size.per_site) + 2 * size.state
+                self._memory.append((memory, instance, name, point))
+                if isinstance(algorithm, Sampler):
+                    size = size._replace(state=size.state * algorithm.continues(algorithm))
+                elif is_built_in(self._plan.algorithms[name]) and hasattr(algorithm, "iterations"):
+                    iterations = min(algorithm.iterations, _FEWEST_ITERATIONS)
+                    short = dataclasses.replace(algorithm, iterations=iterations)
+                    size = _foreseen(short, n, cache, workload.binary)
+                # The variants of a scan share arrays, so each takes the room of the largest.
+                self._foreseen[name, n] = _Size(
+                    *map(max, size, self._foreseen.get((name, n), size))
+                )
 
     def memory_bytes(self, *, instance: bool = True) -> tuple[float, str]:
         """The most memory that one run needs, with its instance or without, and that run."""
-        size, name, n = max(
-            (size + instance * self._largest[n][0], name, n)
-            for (name, n), size in self._memory.items()
-        )
-        return size, f"One run of {name!r} at {self._plan.point_title(self._largest[n][2])}"
+        size, *_, name, point = max((row[0] + instance * row[1], *row) for row in self._memory)
+        return size, f"One run of {name!r} at {self._plan.point_title(point)}"
 
     def disk_bytes(self) -> int:
         """About how large the finished file is."""
@@ -132,18 +115,21 @@ class Room:
         most = max(point["instances"] for point in plan.points.values())
         slots = most * math.prod(len(axis.labels) for axis in plan.point_axes)
         for name, variants in self._variants.items():
-            shared = max(self._padded[name, None].bytes(), self._foreseen[name, plan.sizes[0]][0])
+            seen = [layout for n in plan.sizes for layout in self._seen[name, n].values()]
+            shared = max(
+                sum(_padded_bytes(seen, False)), self._foreseen[name, plan.sizes[0]].shared
+            )
             copies = models * variants
             # An empty slot takes room for its texts, and for its numbers if it shares their chunks.
             padding = min((slots - held) * copies * shared, 4 * CHUNK_BYTES * len(plan.points))
-            total += (
-                _ALGORITHM_BYTES + padding + copies * (held * shared + slots * _BOOKKEEPING_BYTES)
-            )
+            total += _ALGORITHM_BYTES + padding
+            total += copies * (held * shared + slots * _BOOKKEEPING_BYTES)
             for n, points in self._points.items():
                 _, per_site, state = self._foreseen[name, n]
                 runs = copies * len(points) * max(plan.points[p]["instances"] for p in points)
-                total += _GROUP_BYTES + self._padded[name, n].headers()
-                total += runs * max(self._padded[name, n].bytes(), per_site + state)
+                arrays = _padded_bytes(self._seen[name, n].values(), True)
+                total += _GROUP_BYTES + _ARRAY_BYTES * len(arrays)
+                total += runs * max(sum(arrays), per_site + state)
         return round(total)
 
     def check_disk(self, finished: Mapping[Run, Layout]) -> None:
@@ -152,14 +138,12 @@ class Room:
         The batches and the final file lie side by side until that is whole.
         """
         self._done += len(finished)
-        layouts = {(run.name, run.cell.n, item.digest): item for run, item in finished.items()}
-        if self._seen and layouts.keys() <= self._seen:
+        for run, layout in finished.items():
+            self._seen[run.name, run.cell.n][layout.digest] = layout
+        # Only a new layout can change the estimate, which takes a pass over all of them.
+        if (layouts := sum(map(len, self._seen.values()))) < self._next_check:
             return
-        for key in layouts.keys() - self._seen:
-            name, n, _ = key
-            self._padded[name, None].add(layouts[key], per_site=False)
-            self._padded[name, n].add(layouts[key], per_site=True)
-            self._seen.add(key)
+        self._next_check = 1.02 * layouts + 0.5
         size, free = self.disk_bytes(), shutil.disk_usage(self._path.parent).free
         needed = size * (2 - self._done / self._run_count)
         if needed > free:

@@ -30,6 +30,9 @@ class Workload:
     ) -> None:
         self._model, self._grid = model, grid
         self._take(plan, algorithms)
+        self.binary = all(each.binary for each in self._models.values())
+        #: Whether all algorithms are glmsim's own, whose kernels run side by side on threads.
+        self.releases_gil = all(map(is_built_in, plan.algorithms.values()))
         for point, problems in grid.own.items():
             expected = self._models.get(plan.model_labels(self._first_cell(point)))
             for own in (problem.model for problem in problems):
@@ -42,40 +45,24 @@ class Workload:
                     )
 
     def _take(self, plan: Plan, algorithms: Mapping[str, Algorithm]) -> None:
-        self.plan, self._algorithms, model = plan, algorithms, self._model
-        self._models: dict[tuple[Any, ...], Family] = {
-            labels: chosen(model, plan.model_scans, labels) for labels in choices(plan.model_scans)
-        }
+        self.plan, self._algorithms, scans = plan, algorithms, plan.model_scans
+        self._models = {labels: chosen(self._model, scans, labels) for labels in choices(scans)}
         self.variants = {
             (name, labels): chosen(algorithms[name], axes, labels)
             for name, axes in plan.algorithm_axes.items()
             for labels in choices(axes)
         }
+        models = math.prod(len(axis.labels) for axis in plan.model_axes)
+        self.run_count = models * sum(self._grid.counts.values()) * len(self.variants)
         for algorithm, each in itertools.product(self.variants.values(), self._models.values()):
             if isinstance(algorithm, Description) and hasattr(algorithm, "check"):
                 algorithm.check(each)
-
-    @property
-    def releases_gil(self) -> bool:
-        """Whether all algorithms are glmsim's own, whose kernels run side by side on threads."""
-        return all(map(is_built_in, self.plan.algorithms.values()))
-
-    @property
-    def run_count(self) -> int:
-        """The number of runs."""
-        models = math.prod(len(axis.labels) for axis in self.plan.model_axes)
-        return models * sum(self._grid.counts.values()) * len(self.variants)
-
-    @property
-    def binary(self) -> bool:
-        """Whether the variables of every instance are ±1."""
-        return all(model.binary for model in self._models.values())
 
     def footprint(self, point: Point) -> tuple[float, int]:
         """The bytes and the `attempt_cost` of an instance at one point."""
         if own := self._grid.own.get(point):
             return max((problem.working_bytes, problem.attempt_cost) for problem in own)
-        model = self._models[self.plan.model_labels(self._first_cell(point))]
+        model: Family = self._models[self.plan.model_labels(self._first_cell(point))]
         return model.footprint(point[0], **self.plan.arguments(point), **self._grid.options)
 
     def _first_cell(self, point: Point) -> Cell:

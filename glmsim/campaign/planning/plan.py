@@ -121,6 +121,10 @@ class Plan:
         cell = Cell(tuple(labels[:first]), tuple(labels[first:split]), labels[-1])
         return Run(name, cell, tuple(labels[split:-1]))
 
+    def slots(self, name: str) -> Iterator[Run]:
+        """The run at each place in an algorithm's arrays, in their order."""
+        return (self.run_at(name, labels) for labels in choices(self.axes(name)))
+
     def holds(self, cell: Cell) -> bool:
         """Whether an instance is planned, and not just a slot that another N needs."""
         return bool(cell.number < self.points.get(cell.point, {}).get("instances", 0))
@@ -205,8 +209,7 @@ class Plan:
         for name in earlier.algorithms:
             if runs := {run: sweeps for run, sweeps in work.items() if run.name == name}:
                 found += self._algorithm_conflicts(earlier, name, runs)
-        found += self._instance_conflicts(earlier, work)
-        return list(dict.fromkeys(found))
+        return list(dict.fromkeys([*found, *self._instance_conflicts(earlier, work)]))
 
     def _algorithm_conflicts(self, earlier: "Plan", name: str, runs: Work) -> Iterator[str]:
         if name not in self.algorithms:
@@ -234,7 +237,9 @@ class Plan:
                 continue
             if number >= (count := new["instances"]):
                 yield f"instances at n = {point[0]} was {old['instances']} and is now {count}"
-            elif _checksum(old, number) != _checksum(new, number):
+            elif self.drawn != earlier.drawn or (
+                not self.drawn and old["checksums"][number] != new["checksums"][number]
+            ):
                 yield f"the instances at {self.point_title(point)} hold other data"
 
 
@@ -253,7 +258,3 @@ def choices(axes: list[Axis]) -> Iterator[tuple[Label, ...]]:
 def _used(axes: list[Axis], scanned: Iterable[tuple[Label, ...]]) -> dict[Place, set[Label]]:
     columns = zip(*scanned, strict=True)
     return {axis.place: set(column) for axis, column in zip(axes, columns, strict=False)}
-
-
-def _checksum(point: dict[str, Any], number: int) -> str | None:
-    return str(point["checksums"][number]) if "checksums" in point else None

@@ -20,7 +20,7 @@ import xxhash
 
 import glmsim
 
-from ...description import BUILT_IN, Scan
+from ...description import Scan, built_in_classes
 
 Label = bool | int | float | str
 Place = tuple[str, ...]
@@ -146,14 +146,13 @@ def is_built_in(setting: Any) -> bool:
 
 def _built_in_class(setting: Any) -> Any:
     """The class of a setting if it is one of glmsim's descriptions. Nothing else is looked up."""
-    if not is_built_in(setting):
-        return None
-    name = setting["class"].removeprefix(_PREFIX)
-    # A class is registered when its module is imported, which the package does on first use.
-    for public in sorted(dir(glmsim), key=lambda public: public != name):
-        if name not in BUILT_IN:
-            getattr(glmsim, public)
-    return BUILT_IN.get(name)
+    name = setting["class"].removeprefix(_PREFIX) if is_built_in(setting) else ""
+    if name and not any(built_in_classes(name)):
+        # The package imports each of its public names on first use.
+        for public in sorted(dir(glmsim), key=lambda public: public != name):
+            if getattr(glmsim, public) and any(built_in_classes(name)):
+                break
+    return next(built_in_classes(name), None)
 
 
 def defaults(setting: Any) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import collections
 import functools
 import itertools
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -42,22 +42,21 @@ def is_per_site(dims: tuple[str, ...]) -> bool:
     return not _SIZED_BY_N.isdisjoint(dims)
 
 
-def widen(axes: Axes, layout: Layout, per_site: bool) -> None:
-    """Make `axes` hold those of a layout's variables of one kind, besides what they held."""
-    for name, dims in layout.dims.items():
-        for dim, own in layout.axes(name).items() if is_per_site(dims) == per_site else ():
+def variables_of(layout: Layout, per_site: bool) -> list[str]:
+    """The variables of a run that go in the group for its N, or else all the others."""
+    return [name for name, dims in layout.dims.items() if is_per_site(dims) == per_site]
+
+
+def common_axes(layouts: Iterable[Layout], per_site: bool) -> Axes:
+    """For each dimension that the variables of one kind use, an axis that holds every run's."""
+    axes: Axes = {}
+    for layout in layouts:
+        for dim, own in layout.axes(*variables_of(layout, per_site)).items():
             common = axes.setdefault(dim, own)
             if isinstance(own, int) or isinstance(common, int):
                 axes[dim] = max(axis_length(own), axis_length(common))
             elif not np.array_equal(common, own):
                 axes[dim] = np.union1d(common, own)
-
-
-def _common_axes(layouts: list[Layout], per_site: bool) -> Axes:
-    """For each dimension that the variables of one kind use, an axis that holds every run's."""
-    axes: Axes = {}
-    for layout in layouts:
-        widen(axes, layout, per_site)
     return axes
 
 
@@ -84,11 +83,9 @@ class AlgorithmGroups:
         self._plan, self._name, self._errors = plan, name, errors
         self._leading = plan.axes(name)
         # In the order of the grid, so that the file does not depend on which run finished first.
-        slots = itertools.product(*(axis.labels for axis in self._leading))
-        runs = (plan.run_at(name, labels) for labels in slots)
-        self._records = {run: records[run] for run in runs if run in records}
+        self._records = {run: records[run] for run in plan.slots(name) if run in records}
         self._layouts = _layouts(self._records)
-        self._axes: Axes = {"chain": 1} | _common_axes(self._layouts, per_site=False)
+        self._axes: Axes = {"chain": 1} | common_axes(self._layouts, per_site=False)
         self._notes = {key: note for each in self._layouts for key, note in each.notes.items()}
         self._budgets: dict[Any, Any] = {}
         for run, record in self._records.items():
@@ -106,7 +103,7 @@ class AlgorithmGroups:
         for n in self._plan.sizes:
             records = by_size[n]
             layouts = _layouts(records)
-            own = _common_axes(layouts, per_site=True)
+            own = common_axes(layouts, per_site=True)
             variables = self._variables(records, own | self._axes, n)
             filled: dict[str, Any] = {
                 axis.name: sorted({places[run.cell.point[1]] for run in records})
@@ -162,9 +159,8 @@ class AlgorithmGroups:
         """The per-site variables at one N, or all other variables if `n` is None."""
         holders: dict[str, list[Layout]] = {}
         for layout in _layouts(records):
-            for name, dims in layout.dims.items():
-                if is_per_site(dims) == (n is not None):
-                    holders.setdefault(name, []).append(layout)
+            for name in variables_of(layout, per_site=n is not None):
+                holders.setdefault(name, []).append(layout)
         slots = np.prod([len(axis.labels) for axis in self._leading])
         variables = {}
         for name, layouts in holders.items():
@@ -276,7 +272,7 @@ def stored_runs(
     plan: Plan, name: str, groups: Mapping[str, xr.Dataset]
 ) -> tuple[dict[Run, Record], dict[Run, str]]:
     """The finished and the failed runs of one algorithm in the groups of a file."""
-    group, axes = groups[name], plan.axes(name)
+    group = groups[name]
     layouts = parse_layouts(group.attrs["layouts"])
 
     @functools.cache
@@ -285,8 +281,7 @@ def stored_runs(
 
     numbers, messages = group["layout"].to_numpy(), group["error"].to_numpy()
     records, errors = {}, {}
-    for where in np.ndindex(numbers.shape):
-        run = plan.run_at(name, [axis.labels[i] for axis, i in zip(axes, where, strict=True)])
+    for where, run in zip(np.ndindex(numbers.shape), plan.slots(name), strict=True):
         if number := int(numbers[where]):
             records[run] = Record(layouts[number], readers(number, run.cell.n), where)
         if messages[where]:

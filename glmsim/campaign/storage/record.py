@@ -1,9 +1,11 @@
 """One finished run: its arrays, wherever they are kept, and the layout that labels them."""
 
 import functools
+import itertools
 import json
 import math
 import numbers
+import re
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
@@ -58,9 +60,9 @@ class Layout:
         """The shape of one variable."""
         return tuple(self.sizes[dim] for dim in self.dims[name])
 
-    def axes(self, name: str) -> Axes:
-        """The axes of one variable."""
-        return {dim: self.coords.get(dim, self.sizes[dim]) for dim in self.dims[name]}
+    def axes(self, *names: str) -> Axes:
+        """The axes of some variables."""
+        return {d: self.coords.get(d, self.sizes[d]) for name in names for d in self.dims[name]}
 
     def nbytes(self, name: str) -> int:
         """The size of one variable, counting a text as a pointer."""
@@ -68,10 +70,10 @@ class Layout:
 
     def place(self, name: str, axes: Axes) -> tuple[Any, ...]:
         """The index of a variable inside an array that has the given, longer axes."""
-        own = [(mine, axes[dim]) for dim, mine in self.axes(name).items()]
-        if all(_starts_with(common, mine) for mine, common in own):
+        places = [_positions(mine, axes[dim]) for dim, mine in self.axes(name).items()]
+        if all(np.array_equal(each, np.arange(each.size)) for each in places):
             return (*map(slice, self.shape(name)), ...)
-        return np.ix_(*(_positions(mine, common) for mine, common in own))
+        return np.ix_(*places)
 
     def admit(self, forms: dict[str, Any]) -> str | None:
         """Add the form of each variable and axis to `forms`, or name one that has another there.
@@ -96,11 +98,6 @@ class Layout:
 def axis_length(axis: Array | int) -> int:
     """The length of an axis, with labels or without."""
     return axis if isinstance(axis, int) else len(axis)
-
-
-def _starts_with(axis: Any, labels: Any) -> bool:
-    unlabelled = isinstance(labels, int) or isinstance(axis, int)
-    return unlabelled or np.array_equal(labels, axis[: len(labels)])
 
 
 def _positions(labels: Any, axis: Any) -> Array:
@@ -197,16 +194,22 @@ def pack(
 ) -> tuple[str, Arrays]:
     """Split any algorithm's trajectory, with the variables added to it, into layout and arrays.
 
-    A name that the campaign needs for itself, or for one of `axes`, gains the prefix "result_".
+    A name that the file needs for itself, or for one of `axes`, gains the prefix "result_".
     """
     if not isinstance(trajectory, xr.Dataset):
         raise TypeError(f"run must return an xarray.Dataset, not {type(trajectory).__name__}.")
     if not trajectory.data_vars:
         raise ValueError("run returned a Dataset with no variables.")
     trajectory = _with_chains(trajectory)
-    used = {*trajectory.variables, *trajectory.dims}
-    if taken := used & {*axes, *DERIVED, *STORED}:
-        trajectory = trajectory.rename({name: f"result_{name}" for name in taken})
+    used, taken = (
+        {*trajectory.variables, *trajectory.dims},
+        {*axes, *DERIVED, *STORED, "state_byte"},
+    )
+    for name in sorted(item for item in used if isinstance(item, str)):
+        if name in taken or re.fullmatch(r"n=\d+|[ .]+", name):
+            names = ("result_" * k + name for k in itertools.count(1))
+            used.add(free := next(new for new in names if new not in used | taken))
+            trajectory = trajectory.rename({name: free})
     arrays: Arrays = {}
     sizes: dict[Any, int] = {}
     variables: dict[Any, Any] = {}
