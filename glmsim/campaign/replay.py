@@ -12,7 +12,7 @@ from .. import checks
 from ..protocols import Family
 from .execution.tasks import check_same_instance
 from .planning.plan import Plan, Run, model_scans
-from .planning.scans import Axis, chosen, chosen_setting
+from .planning.scans import Axis, chosen, rebuilt
 from .planning.settings import Label, as_typed, build, canonical, describe, label
 from .storage.groups import coordinate, is_per_site, layout_readers, parse_layouts
 from .storage.record import Record, axis_length
@@ -91,7 +91,7 @@ def stored_model(results: xr.DataTree | xr.Dataset, **scanned: Any) -> Any:
         str(name): value.item() for name, value in results.coords.items() if value.size == 1
     }
     labels = [_pick(axis, selected | scanned) for axis in axes]
-    return build(chosen_setting(setting, axes, labels))
+    return rebuilt(setting, axes, labels)
 
 
 def stored_instance(results: xr.DataTree, *, model: Family | None = None, **where: Any) -> Any:
@@ -120,8 +120,7 @@ def stored_instance(results: xr.DataTree, *, model: Family | None = None, **wher
     if not plan.holds(cell):
         raise ValueError(f"There is no instance {cell.number} at n = {cell.n}.")
     values = dict(zip((a.place for a in plan.model_scans), plan.model_labels(cell), strict=True))
-    if model is None:
-        model = build(chosen_setting(plan.model, plan.model_scans, plan.model_labels(cell)))
+    model = model or rebuilt(plan.model, plan.model_scans, plan.model_labels(cell))
     scans = model_scans(describe(model), plan.control)
     picked = chosen(model, scans, [_pick(a, {a.name: values.get(a.place)}) for a in scans])
     arguments = plan.arguments(cell.point) | options
@@ -179,7 +178,7 @@ def rerun(results: xr.DataTree, algorithm: str, /, **where: Any) -> xr.Dataset:
     """
     plan, run = _run(results, algorithm, where)
     own_axes = plan.algorithm_axes[algorithm]
-    built = build(chosen_setting(plan.algorithms[algorithm], own_axes, run.scanned))
+    built = rebuilt(plan.algorithms[algorithm], own_axes, run.scanned)
     shared = {key: value for key, value in where.items() if key not in [a.name for a in own_axes]}
     trajectory: xr.Dataset = built.run(stored_instance(results, **shared), plan.run_seed(run))
     return trajectory

@@ -12,7 +12,7 @@ from campaign.fakes import Hebb, Walk, campaign, completed, lines
 
 import glmsim as gs
 from glmsim.campaign import CampaignError
-from glmsim.campaign.planning.scans import chosen_setting
+from glmsim.campaign.planning.scans import chosen
 from glmsim.campaign.planning.settings import describe
 
 
@@ -193,7 +193,7 @@ def test_the_work_of_planning_is_linear_in_the_scanned_values():
             work = dict.fromkeys(plan.runs(next(plan.cells())))
             assert not workload.conflicts(plan, work)
             for run in work:
-                chosen_setting(plan.algorithms["walk"], plan.algorithm_axes["walk"], run.scanned)
+                chosen(algorithms["walk"], plan.algorithm_axes["walk"], run.scanned)
         return sum(entry.callcount for entry in profile.getstats())
 
     calls(2)

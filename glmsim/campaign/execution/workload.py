@@ -1,11 +1,12 @@
 """A plan joined to the user's objects: whether earlier work fits it, and the tasks that remain."""
 
-import functools
 import itertools
 import math
 import sys
 import uuid
 from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import partial
+from operator import methodcaller
 from typing import Any
 
 from ...description import Description
@@ -156,12 +157,14 @@ class Workload:
                 yield Task(Source(uuid.uuid4().hex, self._recipe(cell), checksum), jobs)
 
     def _recipe(self, cell: Cell) -> Callable[[], Problem]:
+        """How to get an instance. A bound method would be pickled apart from its class."""
         plan, model = self.plan, self._models[self.plan.model_labels(cell)]
         if self._grid.own:
             own = self._grid.own[cell.point][cell.number]
-            return functools.partial(own.with_model, model if plan.model_axes else own.model)
+            return partial(methodcaller("with_model", model if plan.model_axes else own.model), own)
         arguments = plan.arguments(cell.point) | self._grid.options
-        return functools.partial(model.sample, cell.n, seed=plan.instance_seed(cell), **arguments)
+        draw = methodcaller("sample", cell.n, seed=plan.instance_seed(cell), **arguments)
+        return partial(draw, model)
 
 
 def _continues(algorithm: Any, earlier_sweeps: int | None) -> bool:

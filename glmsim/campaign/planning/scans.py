@@ -8,7 +8,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from ...description import Description
-from .settings import Label, Place, canonical, parameters, scan_labels
+from .settings import Label, Place, build, canonical, parameters, scan_labels
 
 
 class Axis(NamedTuple):
@@ -95,16 +95,6 @@ def chosen(value: Any, axes: Sequence[Axis], labels: Sequence[Label], place: Pla
     return replaced(value, {n: chosen(given[n], axes, labels, (*place, n)) for n in names})
 
 
-def chosen_setting(setting: Any, axes: Sequence[Axis], labels: Sequence[Label]) -> Any:
-    """As `chosen`, for the JSON form of the object."""
-    for axis, wanted in zip(axes, labels, strict=True):
-        setting = _with_value(setting, axis.place, axis.positions[wanted])
-    return setting
-
-
-def _with_value(setting: Any, place: Place, position: int) -> Any:
-    if not place:
-        return setting["scan"][position]
-    given = setting["parameters"]
-    inner = _with_value(given[place[0]], place[1:], position)
-    return setting | {"parameters": given | {place[0]: inner}}
+def rebuilt(setting: Any, axes: Sequence[Axis], labels: Sequence[Label]) -> Any:
+    """As `chosen`, for an object that is built from its JSON form."""
+    return build(setting, {a.place: a.positions[x] for a, x in zip(axes, labels, strict=True)})

@@ -162,18 +162,24 @@ def defaults(setting: Any) -> dict[str, Any]:
     return {f.name: describe(f.default) for f in fields if f.default is not dataclasses.MISSING}
 
 
-def build(setting: Any) -> Any:
-    """The object that a setting describes, if it is made of glmsim's own classes."""
-    if isinstance(setting, list):
-        return tuple(map(build, setting))
-    if not isinstance(setting, dict):
-        return setting
-    if "float" in setting:
-        return float(setting["float"])
-    if "items" in setting:
-        return {name: build(item) for name, item in setting["items"].items()}
-    if kind := _built_in_class(setting):
-        return kind(**{name: build(item) for name, item in setting["parameters"].items()})
+def build(setting: Any, picks: Mapping[Place, int] | None = None, place: Place = ()) -> Any:
+    """The object that a setting describes, if it is made of glmsim's own classes.
+
+    `picks` says which value to take from the scan at each place.
+    """
+    match setting:
+        case list():
+            return tuple(map(build, setting))
+        case {"float": words}:
+            return float(words)
+        case {"items": items}:
+            return {name: build(item) for name, item in items.items()}
+        case {"scan": values} if picks:
+            return build(values[picks[place]])
+        case {"parameters": given} if kind := _built_in_class(setting):
+            return kind(**{key: build(item, picks, (*place, key)) for key, item in given.items()})
+        case _ if not isinstance(setting, dict):
+            return setting
     raise ValueError(
         f"{label(setting)} is not part of glmsim, and a file holds no code to rebuild it from."
     )
