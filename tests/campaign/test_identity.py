@@ -6,6 +6,7 @@ import linecache
 import logging
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,7 +21,7 @@ from glmsim.campaign.identity.fingerprints import identify
 from glmsim.campaign.identity.marks import agree, sums
 
 HEADER = """
-import argparse, collections, contextlib, enum, functools, logging, math, threading, types
+import argparse, collections, copy, enum, functools, logging, math, threading, types, typing
 from dataclasses import dataclass, field
 import numba, numpy as np, scipy.interpolate, scipy.stats, xarray as xr, glmsim as gs
 def module(source):
@@ -65,6 +66,10 @@ def algorithm(result="0", before="", inside="", after=""):
 
 def subclass(kind, member):
     return f"class Mine(gs.{kind}):\n {member}\nit = Mine()"
+
+
+def loss(members):
+    return subclass("losses.Loss", members) + "; it = gs.Annealing(5, loss=it)"
 
 
 EDITS = [
@@ -129,6 +134,34 @@ EDITS = [
     subclass("channels.Logistic", "even = X > 2"),
     subclass("channels.Linear", "def label_moments(self, w, v): return w, X * v"),
     subclass("channels.Sign", "def distance(s, y, z): return X") + "; it = Mine(gs.Scan([0, 0.1]))",
+    subclass("priors.Gaussian", "def tilted(self, a, b): return only_when_compiled(X)"),
+    loss("def value(self, y, z): return max(X - y * z, 0.0)"),
+    loss("def cooling(self, scales): return X, 0.1"),
+    "c = module('A = X'); it = gs.Metropolis(5, observe={'a': lambda x, instance: c.A})",
+    "c = module('def f(x, i): return g()\\ndef g(): return X'); it = gs.GAMP(observe={'a': c.f})",
+    algorithm("f()", "class A:\n r = X\n def f(self): return lambda: self.r\nf = A().f()"),
+    algorithm("f(1)", "f = math.sin if X < 2 else math.cos"),
+    algorithm("f(1)", "f = scipy.stats.skew if X < 2 else scipy.stats.kurtosis"),
+    algorithm("rate('a')", "rate = {'a': X}.get"),
+    algorithm("C().r", "class C(typing.NamedTuple): r: float = X"),
+    algorithm("C.r", "class D(dict): __getattr__ = dict.__getitem__\nC = D(r=X)"),
+    algorithm("list(STEPS)", "STEPS = dict.fromkeys('ab' if X < 2 else 'ba')"),
+    algorithm("vars(args)", "args = argparse.Namespace(**{str(X): 1})"),
+    "@dataclass\nclass A:\n T: float\n def __post_init__(s): s.k = X\n k = 0\nit = A(1); it.k = 0",
+    # Settings that resemble what runs leave behind.
+    algorithm("f()", "C = {'rate': X}\ndef f():\n C.setdefault('n', 1)\n return C.get('rate')"),
+    algorithm("f()", "T = X\ndef f():\n global T\n T *= 0.9"),
+    algorithm("f()", "def g(): return X\ndef f(): g().a = 1"),
+    algorithm("f(0)", "ROWS = [module('r = X')]\ndef f(i): ROWS[i].n = 1; return ROWS"),
+    algorithm("str(c)", "c = module('N = int(X)\\ndef reset():\\n global N; N = 0')"),
+    algorithm(
+        "(self.f(), str(c))", "class C: pass\nc = C(); c.n = int(X)", "def f(self): self.n = 0"
+    ),
+    algorithm(
+        "copy.copy(cool).step()",
+        "class Cool:\n def step(self): self.T *= 0.9\ncool = Cool(); cool.T = X",
+    ),
+    algorithm(after="it.seen = []; it.part = lambda: it.seen.append(X)"),
 ]
 
 
@@ -153,7 +186,7 @@ REWRITES = [
         "-np.logaddexp(0, -z * y)",
     ),
     (algorithm("1", inside="X"), "'Old words.'", "# A comment\n\n"),
-    (algorithm("f(1)", "def f(X): return X"), "old", "new"),
+    (loss("def value(self, y, z): return X"), "(y - z) ** 2", "(z - y) * (z - y)"),
     (algorithm("args.rate", "args = argparse.Namespace(rate=1, instances=X)"), "2", "4"),
     (algorithm("C['rate']", "C = {'rate': 1, 'instances': X}"), "2", "4"),
     (algorithm("C.rate", "C = module('rate = 1; instances = X')"), "2", "4"),
@@ -183,6 +216,17 @@ def test_a_harmless_rewrite_is_not(define, source, old, new):
         ("", "self.seen.append(seed)"),
         ("class T:\n n = 0\n def tick(self): self.n += 1\nt = T()", "t.tick()"),
         ("@functools.cache\ndef f(x): return x", "f(seed)"),
+        ("seconds = 0.0", "global seconds; seconds += 0.5"),
+        ("last = None", "global last; last = np.ones(seed)"),
+        ("calls = {'odd': 0}", "calls['odd' if seed else 'even'] += 1"),
+        ("cache = {}", "cache.setdefault('table', [1]); cache['table']"),
+        ("scratch = np.zeros(3)", "scratch[1:] = seed"),
+        ("class M:\n kept = {}\n def f(self, k): self.kept[k] = k", "M().f(seed)"),
+        ("class M:\n def f(self, k): self.last = k\nm = M()", "m.f(seed); m.last"),
+        ("class M:\n @functools.cached_property\n def k(self): return 1\nm = M()", "m.k"),
+        ("def g():\n n = 0\n def f(): nonlocal n; n += 1\n return f\nf = g()", "f()"),
+        ("data = xr.Dataset({'x': ('site', [1])})", "data.x.loc, data.indexes, str(data)"),
+        ("from sklearn.dummy import DummyRegressor as D; d = D()", "d.fit([[0]], [seed])"),
         ("rng = np.random.default_rng(0)", "rng.random()"),
         ("lock = threading.Lock(); log = logging.getLogger('a')", "with lock: log.debug('a')"),
     ],
@@ -191,9 +235,12 @@ def test_what_runs_leave_behind_is_no_edit(define, before, step):
     mine = define(
         f"{before}\nclass Mine:\n count, seen = 0, []\n def run(self, seed):\n  {step}\nit = Mine()"
     )
-    old = stored(mine)
-    mine.run(1)
-    assert not list(changes(old, stored(mine)))
+    found = [stored(mine)]
+    for seed in (1, 2):
+        mine.run(seed)
+        found.append(stored(mine))
+    for old, new in itertools.permutations(found, 2):
+        assert not list(changes(old, new))
 
 
 def test_sums_see_the_sixth_digit_of_one_number_but_not_the_last_bit_of_all():
@@ -207,8 +254,7 @@ def test_sums_see_the_sixth_digit_of_one_number_but_not_the_last_bit_of_all():
 
 def test_source_outlasts_a_version_of_python(monkeypatch):
     old = stored(Hebb())
-    monkeypatch.setattr(code, "_instructions", lambda function: "other bytecode")
-    monkeypatch.setattr(code, "_read", code._read.__wrapped__)
+    monkeypatch.setattr(code, "_bytecode", lambda function: "other bytecode")
     assert stored(Hebb()) != old
     assert not list(changes(old, stored(Hebb())))
 
@@ -233,6 +279,48 @@ def test_a_module_that_run_imports_is_followed(tmp_path, monkeypatch, define):
     del sys.modules["my_rates"]
 
 
+@pytest.mark.parametrize("origin", ["folder", "copied", "index"])
+def test_an_installed_package_is_followed_unless_it_is_from_an_index(
+    tmp_path, monkeypatch, define, origin
+):
+    site, name = tmp_path / "site-packages", f"rates_from_{origin}"
+    (info := site / f"{name}-1.dist-info").mkdir(parents=True)
+    (info / "METADATA").write_text(f"Name: {name}")
+    (info / "top_level.txt").write_text("other" if origin == "copied" else name)
+    if origin == "folder":
+        (info / "direct_url.json").write_text(json.dumps({"url": site.as_uri(), "dir_info": {}}))
+    (site / f"{name}.py").write_text("RATE = 1\ndef f(): return RATE")
+    monkeypatch.syspath_prepend(site)
+    code._distributions.cache_clear()
+    mine = define(algorithm("f()", f"from {name} import f"))
+    old = stored(mine)
+    sys.modules.pop(name).RATE = 2
+    assert bool(list(changes(old, stored(mine)))) == (origin != "index")
+
+
+FAMILY = Path(__file__).parents[1].joinpath("test_own_family.py").read_text("utf-8")
+FAMILY = FAMILY.partition("\nRING, ")[0] + "\nit = NoisyRing(0.5)"
+
+
+@pytest.mark.parametrize(
+    "formula", ["math.sqrt(self.snr)", "(local_fields + self.h)", "3.0, 0.05", "2 * bond"]
+)
+def test_a_family_is_known_by_all_the_code_that_it_reaches(define, formula):
+    assert not differ(define(FAMILY), define(f"# A comment\n{FAMILY}"))
+    assert differ(define(FAMILY), define(FAMILY.replace(formula, f"2 * {formula}", 1)))
+
+
+def test_a_campaign_on_a_family_grows_until_its_sweep_is_edited(tmp_path, define):
+    def grow(source, instances):
+        race = gs.Campaign(define(source), {"a": define(algorithm())}, n=5, instances=instances)
+        return race.run(tmp_path / "a.h5", workers=1)
+
+    assert grow(FAMILY, 1)
+    assert grow(FAMILY, 2)
+    with pytest.raises(ValueError, match=r"sweep in model changed"):
+        grow(FAMILY.replace("2 * bond", "bond"), 3)
+
+
 @also_at_a_prompt
 def test_a_refusal_names_the_part_and_leaves_the_file(tmp_path, define):
     path, source = tmp_path / "a.h5", algorithm("self.rate", inside="rate = X")
@@ -252,7 +340,7 @@ def test_any_method_of_a_prior_that_an_algorithm_calls_counts(tmp_path, define):
 
     grow(1, 1, 1)
     grow(1, 2, 2)
-    with pytest.raises(ValueError, match=r"guess in model\.prior changed"):
+    with pytest.raises(ValueError, match=r"the code of guess in model\.prior changed"):
         grow(2, 2, 3)
 
 

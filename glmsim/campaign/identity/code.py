@@ -1,67 +1,89 @@
-"""What a function's code is, and which names outside it the code reads and writes."""
+"""Whose a function is, what its code is, and which names outside it the code reads and writes."""
 
 import ast
 import copy
 import dis
 import functools
+import json
 import linecache
 import sys
 import warnings
 from collections.abc import Iterator
-from types import CodeType
-from typing import Any, NamedTuple
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+from types import CodeType, FunctionType
+from typing import Any
+from urllib.request import url2pathname
 
 from ..planning.settings import digest
-from .marks import Mark
-
-#: The methods through which a campaign runs an algorithm.
-ENTRY_POINTS = frozenset({"run", "begin", "advance", "finish"})
-
-_MUTATORS = frozenset({"append", "extend", "insert", "add", "update", "setdefault", "pop", "clear"})
-_OUTER = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF")
 
 #: A name and what is taken from it: ``config.rates["hot"]`` has three steps.
 Chain = tuple[str, ...]
-Definition = ast.FunctionDef | ast.Lambda
+
+_MUTATORS = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "clear"}
+_distributions = functools.cache(metadata.packages_distributions)
 
 
-class Reading(NamedTuple):
-    """What was found in a function, together with the functions that are nested in it."""
-
-    mark: Mark
-    #: What it reads outside itself.
-    chains: frozenset[Chain]
-    imports: frozenset[str]
-    names: frozenset[str]
-    #: Names in checks that can only raise. Runs that succeeded did not depend on them.
-    checked: frozenset[str]
-    #: What it assigns outside itself, such as a counter. A class attribute starts with ``cls``.
-    written: frozenset[Chain]
-    #: What it adds to or takes from, if that turns out to be a collection, such as a cache.
-    filled: frozenset[Chain]
+def is_own(thing: Any) -> bool:
+    """Whether a module, a class or a function is the user's, and not a library's."""
+    if isinstance(thing, type):
+        module = sys.modules.get(thing.__module__)
+        # A class that is made by `exec` or by a call claims to come from one of these.
+        made = vars(thing).get("__module__") in ("builtins", "abc", "types")
+        return not module or is_own(module) or (made and not hasattr(module, thing.__name__))
+    space = thing.__globals__ if isinstance(thing, FunctionType) else vars(thing)
+    return is_own_package(str(space.get("__name__")).partition(".")[0], space.get("__file__"))
 
 
-def read(code: CodeType) -> Reading:
-    """Read a function's code.
+@functools.cache
+def is_own_package(name: str, file: str | None) -> bool:
+    """Whether a package is none of glmsim, Python's own, and those installed from an index."""
+    if name != "glmsim" and {"site-packages", "dist-packages"} & set(Path(file or "").parts):
+        return all(map(_is_from_source, _distributions().get(name, ())))
+    standard = file is None or Path(file).is_relative_to(Path(ast.__file__).parent)
+    return not (name == "glmsim" or (name in sys.stdlib_module_names and standard))
 
-    Its mark holds a digest of the bytecode, which a function always has, and one of the source if
-    that is at hand, which outlasts a version of Python. Either may show that it is unchanged.
+
+def _is_from_source(distribution: str) -> bool:
+    """Whether pip took it from a repository, or from a folder that was not just for building."""
+    origin = json.loads(metadata.distribution(distribution).read_text("direct_url.json") or "{}")
+    folder = Path(url2pathname(origin.get("url", "").removeprefix("file://")))
+    return "vcs_info" in origin or ("dir_info" in origin and folder.is_dir())
+
+
+def digests(code: CodeType) -> list[int]:
+    """Digests of a function's bytecode, and of its source, which outlasts a version of Python.
+
+    Either may show that it is unchanged. There is no source at a prompt, nor in a file that was
+    edited after Python had read it. Comments, layout and the docstring are in neither.
     """
     linecache.checkcache(code.co_filename)
-    return _read(code, "".join(linecache.getlines(code.co_filename)))
+    source = _sources("".join(linecache.getlines(code.co_filename))).get(code)
+    return [digest([sys.version_info[:2], _bytecode(code)]), *([digest(source)] if source else [])]
 
 
-@functools.lru_cache(maxsize=1024)
-def _read(code: CodeType, source: str) -> Reading:
-    digests, lines = [digest([sys.version_info[:2], _instructions(code)])], set[int]()
-    if definition := _definition(code, source):
-        words, lines = _plain_source(definition)
-        digests.append(digest(words))
-    found: dict[str, set[Any]] = {field: set() for field in Reading._fields[1:]}
-    for part in _nested(code):
-        for kind, item in _accesses(part, lines):
-            found[kind].add(item)
-    return Reading({"code": digests}, *map(frozenset, found.values()))
+def _bytecode(item: Any) -> Any:
+    if not isinstance(item, CodeType):
+        return sorted(map(repr, item)) if isinstance(item, frozenset) else repr(item)
+    steps = [[step.opname, _bytecode(step.argval)] for step in dis.get_instructions(item)]
+    return [item.co_argcount, item.co_varnames, item.co_exceptiontable.hex(), steps]
+
+
+@functools.lru_cache(maxsize=32)
+def _sources(file: str) -> dict[CodeType, str]:
+    """The source of each function in the text of a file, if no other starts on its line."""
+    found: dict[int, list[str]] = {}
+    with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+        compiled = _nested(compile(file, "", "exec", dont_inherit=True))
+        for node in map(copy.copy, ast.walk(ast.parse(file))):
+            if isinstance(node, ast.FunctionDef) and ast.get_docstring(node):
+                node.body = node.body[1:]
+            if isinstance(node, ast.FunctionDef | ast.Lambda):
+                first = [*getattr(node, "decorator_list", []), node][0]
+                found.setdefault(first.lineno, []).append(ast.unparse(node))
+        return {c: here[0] for c in compiled if len(here := found.get(c.co_firstlineno, [])) == 1}
+    return {}
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -71,114 +93,62 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
             yield from _nested(item)
 
 
-def _instructions(code: CodeType) -> list[Any]:
-    """Bytecode without what cannot matter: line numbers, docstrings and the names of locals."""
-
-    def argument(step: dis.Instruction) -> Any:
-        if isinstance(step.argval, CodeType):
-            return _instructions(step.argval)
-        if isinstance(step.argval, frozenset):
-            return sorted(map(repr, step.argval))
-        return step.arg if step.opcode in dis.haslocal else repr(step.argval)
-
-    steps = [[step.opname, argument(step)] for step in dis.get_instructions(code)]
-    return [code.co_argcount, code.co_exceptiontable.hex(), steps]
+def names(code: CodeType) -> set[str]:
+    """Every outer name, attribute and text that some code spells out."""
+    spelled = (item for part in _nested(code) for item in (*part.co_names, *part.co_consts))
+    return {item for item in spelled if isinstance(item, str)} | {*code.co_freevars}
 
 
-@functools.lru_cache(maxsize=32)
-def _parsed(source: str) -> tuple[list[Definition], set[CodeType]]:
-    """The functions in a file, as syntax and as code."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
-            compiled = set(_nested(compile(tree, "", "exec", dont_inherit=True)))
-    except (SyntaxError, ValueError):
-        return [], set()
-    return [node for node in ast.walk(tree) if isinstance(node, Definition)], compiled
+def accesses(code: CodeType) -> Iterator[tuple[str, Chain]]:
+    """What code does outside itself: "import", "read", "assign", "fill", or "count" for ``+=``."""
+    for part in _nested(code):
+        steps = [step for step in dis.get_instructions(part) if step.opname != "EXTENDED_ARG"]
+        # In the source, all that acts on `a` in `a.b[c] += 1` starts at the same column as `a`.
+        actions: dict[Any, dict[str, Any]] = {}
+        for step in steps:
+            name = "+=" if step.argrepr == "+=" else step.opname
+            actions.setdefault(_start(step), {})[name] = step.argval
+        for index, step in enumerate(steps):
+            # Python 3.13 loads two locals in one step, which has the column of the first.
+            fused = step.opname.count("LOAD_FAST") == 2
+            name, done = (
+                step.argval[1] if fused else step.argval,
+                actions[_start(steps[index + fused])],
+            )
+            is_free = step.opname.endswith("_DEREF") and name in code.co_freevars
+            is_self = step.opname.startswith(("LOAD_FAST", "LOAD_DEREF")) and name in (
+                "self",
+                "cls",
+            )
+            if step.opname == "IMPORT_NAME":
+                yield "import", ("." * steps[index - 2].argval + name,)
+            elif is_free or is_self or step.opname.endswith(("_GLOBAL", "LOAD_NAME")):
+                how, chain = _access(name, steps[index + 1 :], done)
+                yield "count" if how != "read" and "+=" in done else how, chain
 
 
-def _definition(code: CodeType, source: str) -> Definition | None:
-    """The syntax of a function, unless its file was edited after Python had read it."""
-    definitions, compiled = _parsed(source)
-    found = [
-        node
-        for node in definitions
-        if [*getattr(node, "decorator_list", []), node][0].lineno == code.co_firstlineno
-    ]
-    return found[0] if len(found) == 1 and code in compiled else None
+def _start(step: dis.Instruction) -> Any:
+    at = step.positions
+    return (at.lineno, at.col_offset) if at and at.col_offset is not None else step.offset
 
 
-def _plain_source(definition: Definition) -> tuple[str, set[int]]:
-    """A function's source without docstring or checks, and the lines that the checks are on."""
-    if isinstance(definition, ast.Lambda):
-        return ast.unparse(definition), set()
-    definition, lines = copy.deepcopy(definition), set[int]()
-    definition.body = definition.body[ast.get_docstring(definition) is not None :]
-    nodes = list(ast.walk(definition))
-    # Elsewhere an error may be caught, and then a check does steer a run that succeeds.
-    if definition.name in ENTRY_POINTS and not any(
-        isinstance(node, ast.Try | ast.With) for node in nodes
-    ):
-        for node in nodes:
-            if isinstance(body := getattr(node, "body", None), list):
-                for check in filter(_is_check, list(body)):
-                    lines.update(range(check.lineno, check.end_lineno + 1))
-                    body.remove(check)
-    return ast.unparse(definition), lines
-
-
-def _is_check(statement: ast.stmt) -> bool:
-    """Whether a statement either raises or does nothing at all."""
-    match statement:
-        case ast.If(test=test, body=[ast.Raise()], orelse=[]) | ast.Assert(test=test):
-            return not any(isinstance(node, ast.Call | ast.NamedExpr) for node in ast.walk(test))
-    return False
-
-
-def _accesses(code: CodeType, check_lines: set[int]) -> Iterator[tuple[str, Any]]:
-    """Yield the items of a `Reading`, each with the name of its field."""
-    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-    # In the source, an assignment to `a.b` or `a[b]` starts where the loading of `a` does.
-    stores = {_start(step): step for step in steps if step.opname in ("STORE_ATTR", "STORE_SUBSCR")}
-    for index, step in enumerate(steps):
-        named = step.opcode in dis.hasname or step.opcode in dis.hasfree
-        if _start(step)[0] in check_lines:
-            yield from [("checked", step.argval)] * named
-            continue
-        yield from [("names", step.argval)] * named
-        if step.opname == "IMPORT_NAME":
-            yield "imports", "." * steps[index - 2].argval + step.argval
-        elif step.opname == "STORE_GLOBAL" or (
-            step.opname == "STORE_DEREF" and step.argval in code.co_freevars
-        ):
-            yield "written", (step.argval,)
-        elif (outer := step.opname in _OUTER) or step.argval in ("self", "cls"):
-            store = stores.get(_start(step))
-            chain, keyed = _chain(steps, index, bool(store and store.opname == "STORE_SUBSCR"))
-            if chain == ("type",) or chain[:2] == ("self", "__class__"):
-                chain = ("cls", *chain[2:])
-            if store and store.opname == "STORE_ATTR":
-                yield "written", (*chain, store.argval)
-            elif store:
-                yield "written" if keyed else "filled", chain
-            else:
-                yield from [("filled", chain[:-1])] * (chain[-1] in _MUTATORS)
-                yield from [("chains", chain)] * outer
-
-
-def _start(step: dis.Instruction) -> tuple[int | None, int | None]:
-    return (step.positions.lineno, step.positions.col_offset) if step.positions else (None, None)
-
-
-def _chain(steps: list[dis.Instruction], index: int, stored: bool) -> tuple[Chain, bool]:
-    """The chain that starts at `index`, and whether its last step is a key."""
-    chain, keyed = [steps[index].argval], False
-    while index + 2 < len(steps):
-        step, after = steps[index + 1], steps[index + 2]
-        is_key = step.opname == "LOAD_CONST" and isinstance(step.argval, str)
-        is_key = is_key and (stored or after.opname == "BINARY_SUBSCR" or after.argrepr == "[]")
+def _access(name: str, steps: list[dis.Instruction], done: dict[str, Any]) -> tuple[str, Chain]:
+    """The chain that some steps take from a name, and what is `done` to it."""
+    if name in (done.get("STORE_GLOBAL"), done.get("STORE_DEREF")):
+        return "assign", (name,)
+    chain: Chain = (name,)
+    index, keyed = 0, False
+    stored = bool(done.keys() & {"STORE_SUBSCR", "STORE_SLICE"})
+    while index + 1 < len(steps):
+        step, after = steps[index : index + 2]
+        taken = stored or after.opname == "BINARY_SUBSCR" or after.argrepr == "[]"
+        is_key = taken and step.opname == "LOAD_CONST" and isinstance(step.argval, str)
         if not (is_key or step.opname in ("LOAD_ATTR", "LOAD_METHOD")):
             break
-        chain.append(step.argval)
-        index, keyed = index + 1 + is_key, is_key
-    return tuple(chain), keyed
+        chain, index, keyed = (*chain, step.argval), index + 1 + is_key, is_key
+    is_class = chain in (("type",), ("self", "__class__"))
+    if "STORE_ATTR" in done and (is_class or "CALL" not in done):
+        return "assign", (*(("cls",) if is_class else chain), done["STORE_ATTR"])
+    if stored:
+        return "assign" if keyed else "fill", chain
+    return ("fill", chain[:-1]) if chain[1:] and chain[-1] in _MUTATORS else ("read", chain)

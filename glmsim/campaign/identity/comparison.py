@@ -124,29 +124,19 @@ def keep_names(old: Any, new: Any) -> None:
 
 def _keep_labels(earlier: dict[Label, Any], scan: dict[str, Any]) -> None:
     """Label each value as its earlier self was, or else with a label that no other value has."""
-    items, labels = scan["scan"], scan_labels(scan)
-    holders: dict[Label, Any] = {}
-    unmatched = []
-    for index, (name, item) in enumerate(zip(labels, items, strict=True)):
-        if name in earlier and _same(earlier[name], item):
-            holders.setdefault(name, item)
-        else:
-            unmatched.append(index)
-    free = {k: v for k, v in earlier.items() if k not in holders and isinstance(v, dict | list)}
-    for index in list(unmatched) if free else ():
-        if (kept := next((k for k in free if _same(free[k], items[index])), None)) is not None:
-            labels[index], holders[kept] = kept, items[index]
-            del free[kept]
-            unmatched.remove(index)
-    for index in unmatched:
-        numbered = (f"{labels[index]} ({number})" for number in itertools.count(2))
-        labels[index] = next(
-            name
-            for name in itertools.chain([labels[index]], numbered)
-            if _same(holders.setdefault(name, items[index]), items[index])
-        )
+    labels, items, holders = scan_labels(scan), scan["scan"], dict[Label, Any]()
     for name, item in zip(labels, items, strict=True):
-        keep_names(earlier.get(name), item)
+        if name in earlier and _same(earlier[name], item):
+            holders[name] = item
+    # A function that was rewritten has another label by itself, so it is sought among all values.
+    lost = (k for k, v in earlier.items() if k not in holders and isinstance(v, dict | list))
+    kept = {k: earlier[k] for k in lost if any(_same(earlier[k], item) for item in items)}
+    holders |= kept
+    for index, (name, item) in enumerate(zip(list(labels), items, strict=True)):
+        numbered = (f"{name} ({number})" for number in itertools.count(2))
+        options = itertools.chain(() if holders.get(name) is item else kept, [name], numbered)
+        labels[index] = next(k for k in options if _same(holders.setdefault(k, item), item))
+        keep_names(earlier.get(labels[index]), item)
     scan.pop("labels", None)
     if labels != scan_labels(scan):
         scan["labels"] = labels

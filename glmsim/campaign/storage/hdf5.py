@@ -10,14 +10,14 @@ from typing import Any
 import h5py
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
+from ...arrays import Array
 from .attributes import read_attrs, write_attrs
 from .files import CHUNK_BYTES, HeldFile
 
-Read = Callable[[tuple[Any, ...]], NDArray[Any]]
+Read = Callable[[tuple[Any, ...]], Array]
 
 #: Python numbers, for integers that no NumPy type holds exactly. They are stored as decimal text.
 EXACT: np.dtype[Any] = np.dtype(object, metadata={"exact": True})
@@ -90,7 +90,7 @@ def create_array(
     return dataset
 
 
-def write_block(dataset: h5py.Dataset, where: Any, block: NDArray[Any]) -> None:
+def write_block(dataset: h5py.Dataset, where: Any, block: Array) -> None:
     """Write part of a dataset that `create_array` made."""
     if dataset.dtype.kind == "O":
         block = block.astype(object).astype(np.dtypes.StringDType())
