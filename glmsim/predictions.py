@@ -1,5 +1,51 @@
 """What a family's theory predicts of some runs, which is all that a figure asks of it."""
 
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from .arrays import Floats
+
+
+class Conditions(NamedTuple):
+    """How some runs were made. What they do not all share, or do not say, is None."""
+
+    dynamics: str  # the algorithm's attribute of that name, such as "fixed temperature"
+    control: float | None  # the value of the family's control parameter
+    n: int | None
+    start: str | None  # "prior" or "teacher"
+    temperature: float | None  # of chains that keep one, from 0 to infinity
+    loss: str | None  # such as "hinge" or "Hinge(margin=0.5)"
+    settings: Mapping[str, Any]  # the algorithm's parameters and the attributes of its runs
+
 
 class Predictions:
-    """A family with no theory predicts nothing."""
+    """The theory of a family. Each method predicts nothing unless it is overridden.
+
+    A `variable` is ``"overlap"``, ``"mse"``, ``"chain_overlap"`` (q) or ``"test_error"``. Where the
+    answer is a dictionary, its keys go in the legend, and an entry's place sets its dashes.
+    """
+
+    def evolution(self, runs: Conditions, variable: str, time: Floats) -> Floats | None:
+        """Return the variable at each `time`, with NaN where no line is to be drawn."""
+        return None
+
+    def level(self, runs: Conditions, variable: str) -> float | None:
+        """Return the value at which the variable settles."""
+        return None
+
+    def branches(self, runs: Conditions, variable: str, controls: Floats) -> dict[str, Floats]:
+        """Return curves of the variable, with a row for each of these values of the control."""
+        return {}
+
+    def thresholds(self, runs: Conditions) -> dict[str, float | None]:
+        """Return the values of the control parameter at which something changes."""
+        return {}
+
+    def glass_temperature(self, runs: Conditions) -> float | None:
+        """Return the temperature below which these chains age."""
+        return None
+
+    @property
+    def error_unit(self) -> str | None:
+        """What the test error measures, for the label of its axis."""
+        return None

@@ -18,7 +18,11 @@ State = Arrays
 
 @runtime_checkable
 class Algorithm(Protocol):
-    """Anything that can join a campaign."""
+    """Anything that can join a campaign.
+
+    A class attribute ``dynamics`` tells a family which of its theory applies: "fixed temperature",
+    "annealing", "coupled replicas", "tempering", "message passing" or "mean field".
+    """
 
     def run(self, instance: Problem, seed: Seed = None) -> xr.Dataset:
         """Run on `instance` and return the trajectory."""
@@ -72,6 +76,7 @@ def trajectory(
     The names of the instance's columns are kept too, for `predict`.
     """
     common = {"algorithm": type(algorithm).__name__, "time_unit": time_unit, **instance.attrs}
+    common["dynamics"] = str(getattr(algorithm, "dynamics", "other"))
     if instance.columns:
         # Not a coordinate, along which a campaign would sort the weights of different instances.
         variables = {**variables, "column": (("site",), instance.columns)}

@@ -4,6 +4,8 @@ Each function takes a trajectory or one algorithm of a campaign, and returns a D
 ``value`` between ``low`` and ``high`` at every point of the grid. Given a whole campaign, or a dict
 of trajectories, it returns a DataTree with a child for each algorithm that it applies to.
 Pending and failed runs widen the interval. Under a ± symmetry, overlaps lose their sign.
+`confidence` is the rate at which an interval covers the truth, and `burn_in` the share of each run
+that is discarded.
 """
 
 from .averages import average, final, plateau

@@ -32,14 +32,7 @@ def equilibration(results: Results, *, burn_in: float = 0.5) -> xr.Dataset | xr.
     verdict rests on comparing independent chains, weight by weight. It holds only if it holds for
     every weight on every instance, and no run is missing; select an instance with
     ``.sel(instance=...)`` to judge it alone. Chains that all explore one metastable state pass: no
-    finite run can tell that from full equilibrium.
-
-    Parameters
-    ----------
-    results
-        A sampler's trajectory, one algorithm of a campaign, or a whole campaign.
-    burn_in
-        The share of each run to discard.
+    finite run can tell that from full equilibrium. The arguments are those of `plateau`.
 
     Returns
     -------
@@ -50,8 +43,8 @@ def equilibration(results: Results, *, burn_in: float = 0.5) -> xr.Dataset | xr.
         independent samples, and near 1 in a glass. ``worst_memory`` is that of the worst single
         weight, and far noisier. For a campaign, a tree of these.
     """
-    answers = where_recorded(lambda runs: judge(runs, burn_in), with_spread(results))
-    return in_kind(answers, results)
+    named = with_spread(results)
+    return in_kind(where_recorded(lambda name: judge(named[name], burn_in), named), results)
 
 
 def judge(runs: xr.Dataset, burn_in: float = 0.5) -> xr.Dataset:
@@ -59,11 +52,15 @@ def judge(runs: xr.Dataset, burn_in: float = 0.5) -> xr.Dataset:
     dims = ["sample", "repeat"]
     temperature = recorded(runs, "current_temperature")
     records = late_times(runs, temperature, burn_in).sum("time")
-    temperature = after_burn_in(temperature, burn_in)
+    temperature = after_burn_in(runs, temperature, burn_in)
     moves = grouped(_moves(runs, burn_in)).min(dims)
     memory, nothing = _memory(runs, burn_in), xr.DataArray(np.nan)
     chance = runs.get("worst_chance", nothing)
     instances = planned(runs).any({"chain"} & set(planned(runs).dims))
+    # A NaN or an infinity would hide any drift.
+    levels = sum(time_mean(x, late_times(runs, x, burn_in)) for x in _series(runs))
+    not_finite = memory.isnull() | ~np.isfinite(levels)
+    unmixed = chance * count_runs(instances) < _FALSE_ALARMS
     objections = {
         "no run has finished": ~on_any_run(finished(runs)),
         "the temperature changes": on_any_run(temperature.max("time") > temperature.min("time")),
@@ -72,14 +69,10 @@ def judge(runs: xr.Dataset, burn_in: float = 0.5) -> xr.Dataset:
         "frozen: too few moves were accepted": ~(moves >= _FEWEST_MOVES),
         "undecided: needs the posterior means of two or more chains": ~on_any_run(memory.notnull()),
         "slow or ageing: the chains' averages disagree": on_any_run(memory > MOST_MEMORY),
-        "slow: some weights have not mixed": on_any_run(
-            chance * count_runs(instances) < _FALSE_ALARMS
-        ),
+        "slow: some weights have not mixed": on_any_run(unmixed),
         "ageing: the energy or the overlap still drifts": _drifts(runs, burn_in),
         "undecided: some runs are pending or failed": on_any_run(missing(runs)),
-        "undecided: some records are not finite": on_any_run(
-            planned(runs) & (memory.isnull() | _not_finite(runs, burn_in))
-        ),
+        "undecided: some records are not finite": on_any_run(planned(runs) & not_finite),
         "undecided: needs samples=2 or more to judge each weight": on_any_run(
             instances & chance.isnull()
         ),
@@ -98,17 +91,9 @@ def _series(runs: xr.Dataset) -> list[xr.DataArray]:
     return [recorded(runs, name) for name in ("energy", "overlap") if name in runs]
 
 
-def _not_finite(runs: xr.Dataset, burn_in: float) -> xr.DataArray:
-    """Which runs hold a NaN or an infinity after burn-in, which would hide any drift."""
-    found = xr.DataArray(False)
-    for values in _series(runs):
-        found = found | ~np.isfinite(time_mean(values, late_times(runs, values, burn_in)))
-    return found
-
-
 def _moves(runs: xr.Dataset, burn_in: float) -> xr.DataArray:
     """Accepted moves per weight after burn-in. A sweep attempts one."""
-    acceptance = after_burn_in(recorded(runs, "acceptance"), burn_in)
+    acceptance = after_burn_in(runs, recorded(runs, "acceptance"), burn_in)
     return acceptance.mean("time") * end_time(acceptance) * (1 - burn_in)
 
 
@@ -116,7 +101,7 @@ def _memory(runs: xr.Dataset, burn_in: float) -> xr.DataArray:
     """The spread of the time averages over that of single configurations, x·x/N − q."""
     if "spread" not in runs or runs.sizes.get("chain", 1) < 2:
         return xr.DataArray(np.nan)
-    overlaps = after_burn_in(recorded(runs, "chain_overlap"), burn_in)
+    overlaps = after_burn_in(runs, recorded(runs, "chain_overlap"), burn_in)
     dims = ["chain", "other_chain", "time"]
     own = overlaps.where(overlaps["chain"] == overlaps["other_chain"]).mean(dims)
     variance = own - pair_overlaps(runs, burn_in).mean(dims)
@@ -128,8 +113,8 @@ def _drifts(runs: xr.Dataset, burn_in: float) -> xr.DataArray:
     """Whether the two halves of the time after burn-in differ by more than chance allows."""
     drifts = xr.DataArray(False)
     for whole in _series(runs):
-        values = after_burn_in(whole, burn_in)
-        second = after_burn_in(values, (1 + burn_in) / 2)
+        values = after_burn_in(runs, whole, burn_in)
+        second = after_burn_in(runs, whole, (1 + burn_in) / 2)
         change = second.mean("time") - values.where(second.isnull()).mean("time")
         interval = student_interval(change, _DRIFT_CONFIDENCE)
         drifts = drifts | (interval["low"] > 0) | (interval["high"] < 0)

@@ -2,7 +2,7 @@
 
 import bisect
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +27,14 @@ class Outcomes(NamedTuple):
     #: Every trial, with the undecided ones as successes.
     best: xr.DataArray
 
+    def estimate(self, estimator: Callable[[xr.DataArray], xr.Dataset]) -> xr.Dataset:
+        """An estimate from the runs that are seen, whose interval allows for the undecided."""
+        answer, undecided = estimator(self.seen), (self.best > self.worst).any()
+        for extreme in map(estimator, (self.worst, self.best) if undecided else ()):
+            answer["low"] = np.fmin(answer["low"], extreme["low"])
+            answer["high"] = np.fmax(answer["high"], extreme["high"])
+        return answer
+
     def counts(self) -> dict[str, xr.DataArray]:
         """The numbers of runs of each kind, at each point of the grid."""
         dims = ["sample", "repeat"]
@@ -44,15 +52,9 @@ def recovery_probability(
 ) -> xr.Dataset:
     """The probability that one chain on a fresh instance finds the teacher.
 
-    Parameters
-    ----------
-    runs
-        A trajectory, one algorithm of a campaign, or a whole campaign.
-    budget
-        Count only recoveries within this cost, in single-chain sweeps or GAMP iterations. A list
-        gives a ``budget`` dimension. By default every run has its whole budget.
-    confidence
-        The least rate at which the interval covers the true probability.
+    A `budget` counts only recoveries within that cost, in single-chain sweeps or GAMP iterations,
+    and a list gives a ``budget`` dimension. By default every run has its whole length. See
+    `average` for the other arguments.
 
     Returns
     -------
@@ -66,12 +68,7 @@ def recovery_probability(
     trials = outcomes(runs, budget)
     interval = functools.partial(binomial_interval, outside=tail(confidence))
     dims, names = ["sample", "repeat"], ["value", "low", "high"]
-    answer = each_cell(interval, [trials.seen], dims, names).assign(trials.counts())
-    if answer["undecided"].any():
-        worst, best = (each_cell(interval, [x], dims, names) for x in (trials.worst, trials.best))
-        answer["low"] = np.fmin(answer["low"], worst["low"])
-        answer["high"] = np.fmax(answer["high"], best["high"])
-    return answer
+    return trials.estimate(lambda x: each_cell(interval, [x], dims, names)).assign(trials.counts())
 
 
 @per_algorithm
@@ -86,14 +83,12 @@ def time_to_recovery(
 
     Parameters
     ----------
-    runs
-        A trajectory, one algorithm of a campaign, or a whole campaign.
+    runs, confidence
+        As in `average`.
     quantile
         The share of runs to wait for. Lower it where few succeed.
     cost
         Measure in single-chain sweeps, which is fair to algorithms with replicas or rungs.
-    confidence
-        The least rate at which the interval covers the true quantile.
 
     Returns
     -------
@@ -152,10 +147,8 @@ def _times_and_ends(runs: xr.Dataset, cost: bool) -> tuple[xr.DataArray, xr.Data
     series = [str(name) for name, values in runs.data_vars.items() if "time" in values.dims]
     if cost and "cost" in series:
         costs = recorded(runs, "cost")
-        clocks = [[], ["time"], ["time"]]
-        times = xr.apply_ufunc(
-            _cost_at, times, runs["time"], costs, input_core_dims=clocks, vectorize=True
-        )
+        inputs, clocks = (times, runs["time"], costs), [[], ["time"], ["time"]]
+        times = xr.apply_ufunc(_cost_at, *inputs, input_core_dims=clocks, vectorize=True)
         ends = last(costs)
     elif series:
         ends = end_time(recorded(runs, "overlap" if "overlap" in series else series[0]))

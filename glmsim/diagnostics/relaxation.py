@@ -19,8 +19,9 @@ from .runs import (
     per_algorithm,
     recorded,
     time_mean,
+    while_moving,
 )
-from .status import has_status, planned
+from .status import planned
 
 # Sokal's window, and the shortest series that is trusted, both in autocorrelation times.
 _WINDOW = 5
@@ -49,10 +50,8 @@ def relaxation_time(
     limit
         The limit q, such as ``thermal_state(...).replica_overlap``. By default it is measured
         between the chains of each instance, which needs two or more.
-    burn_in
-        The share of each run to discard before measuring q.
-    confidence
-        The rate at which the interval covers the true time.
+    burn_in, confidence
+        As in `plateau`. The burn-in applies only to the measurement of q.
 
     Returns
     -------
@@ -62,7 +61,7 @@ def relaxation_time(
         A time below the first lag has ``low`` = 0, and a NaN ``value`` unless that lag is one
         sweep. Runs that are ``missing``, or that stopped at recovery, open the interval.
     """
-    correlation = _while_moving(runs, "correlation").sortby("lag")
+    correlation = while_moving(runs, "correlation").sortby("lag")
     if correlation.sizes["lag"] < 2:
         raise NotRecordedError(
             "too few records for a relaxation time: run for longer after the waiting times, "
@@ -88,17 +87,7 @@ def autocorrelation_time(
 
     The sum stops at five times τ (Sokal's window). Fluctuations are taken about the mean of all
     chains on the instance, so chains that are stuck in different places never look decorrelated.
-
-    Parameters
-    ----------
-    runs
-        Runs with evenly spaced records (``record=k``), or a campaign that has some.
-    variable
-        A variable recorded against time.
-    burn_in
-        The share of each run to discard.
-    confidence
-        The rate at which the interval covers the true time.
+    It needs evenly spaced records (``record=k``). The arguments are those of `plateau`.
 
     Returns
     -------
@@ -110,14 +99,10 @@ def autocorrelation_time(
         open the interval. Records k sweeps apart may overstate τ by k − 1, which ``low`` allows
         for; if k > 1 and τ is below 2 k, ``value`` is NaN.
     """
-    series = _while_moving(runs, variable)
+    series = while_moving(runs, variable)
     late = late_times(runs, series, burn_in)
-    need_records(
-        runs,
-        late_times(runs, recorded(runs, variable), burn_in),
-        _FEWEST_RECORDS,
-        "an autocorrelation time",
-    )
+    due = late_times(runs, recorded(runs, variable), burn_in)
+    need_records(runs, due, _FEWEST_RECORDS, "an autocorrelation time")
     unknown = fitted(planned(runs), series) & ~np.isfinite(time_mean(series, late))
     series = series.where(late & ~unknown.any({"chain"} & set(unknown.dims)))
     series = series.expand_dims([dim for dim in ("instance", "chain") if dim not in series.dims])
@@ -132,22 +117,14 @@ def autocorrelation_time(
     low = (answer["low"].fillna(value / factor) - (spacing - 1).clip(min=0)).clip(min=0)
     high = answer["high"].fillna(value * factor)
     value = value.where((spacing <= 1) | (value >= 2 * spacing))
-    return xr.Dataset(
-        {
-            "value": value.where(unresolved == 0, np.inf),
-            "low": low.where(unresolved == 0),
-            "high": high.where(unresolved == 0, np.inf),
-            "samples": answer["samples"] + unresolved,
-            "unresolved": unresolved,
-            "missing": answer["missing"],
-        }
+    resolved = unresolved == 0
+    return answer.drop_vars("error").assign(
+        value=value.where(resolved, np.inf),
+        low=low.where(resolved),
+        high=high.where(resolved, np.inf),
+        samples=answer["samples"] + unresolved,
+        unresolved=unresolved,
     )
-
-
-def _while_moving(runs: xr.Dataset, variable: str) -> xr.DataArray:
-    """A variable without the chains that stopped at recovery, whose records only repeat."""
-    values = recorded(runs, variable)
-    return values.where(~fitted(has_status(runs, "recovered"), values))
 
 
 def _crossings(mean: Floats, low: Floats, high: Floats, lag: Floats) -> tuple[float, ...]:

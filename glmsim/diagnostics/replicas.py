@@ -16,22 +16,15 @@ def replica_overlaps(
 ) -> xr.Dataset:
     """P(q): the density of the overlap between two chains on one instance, averaged over instances.
 
-    Parameters
-    ----------
-    runs
-        Runs of a sampler with two or more chains, or a campaign that has some.
-    bins
-        The largest number of bins over the range of the data.
-    burn_in
-        The share of each run to discard.
-    confidence
-        The rate at which the interval covers the true density.
+    It needs a sampler with two or more chains, and uses at most `bins` bins over the range of the
+    data. The other arguments are those of `plateau`.
 
     Returns
     -------
     xarray.Dataset
         As `average`, over the bin centres ``q``, with the bins' ``width`` as a coordinate. Pairs
-        on one instance share chains, so a lone trajectory has no interval.
+        on one instance share chains, so a lone trajectory has no interval. Chains that stopped at
+        recovery are left out, and an instance with no pair of others is ``missing``.
     """
     bins = checks.count("bins", bins)
     overlaps = pair_overlaps(runs, burn_in)
@@ -70,7 +63,7 @@ def _edges(overlaps: Floats, bins: int) -> Floats:
     """
     levels = np.unique(overlaps[np.isfinite(overlaps)])
     if levels.size == 0:
-        raise NotRecordedError("no run with several chains has finished")
+        raise NotRecordedError("no two chains have run to their end without stopping at recovery")
     gaps = np.diff(levels)
     # Gaps below this are rounding errors of one level.
     gaps = gaps[gaps > 1e-6 * abs(levels).max()]

@@ -1,21 +1,34 @@
 """Reading runs: one algorithm at a time, without the missing ones, up to each run's own end."""
 
 import functools
-import json
-from collections.abc import Callable, Mapping
-from typing import Concatenate, ParamSpec, Protocol, overload
+from collections.abc import Callable, Iterable, Mapping
+from typing import Concatenate, ParamSpec, Protocol, TypeVar, overload
 
 import numpy as np
 import xarray as xr
 
 from .. import checks
-from .status import finished, is_own_algorithm, missing, on_any_run
+from .status import (
+    REPEATS,
+    control,
+    finished,
+    has_status,
+    is_own_algorithm,
+    missing,
+    on_any_run,
+    stored,
+)
 
 Results = xr.Dataset | xr.DataTree | Mapping[str, xr.Dataset]
 Options = ParamSpec("Options")
+Key = TypeVar("Key")
+Answer = TypeVar("Answer")
 
 _SIGNED = ("overlap", "chain_overlap")
+_OLD_RUNS = "runs made by glmsim 0.2.0 lack it, so run them again in a new file"
 _REMEDIES = {
+    "mse": f"it needs an instance with a teacher, and {_OLD_RUNS}",
+    "self_overlap": _OLD_RUNS,
     "overlap": "it needs an instance with a teacher",
     "recovery_time": "it needs an instance with a teacher",
     "energy": "it needs a sampler",
@@ -33,21 +46,24 @@ class NotRecordedError(ValueError):
 def by_algorithm(results: Results) -> dict[str, xr.Dataset]:
     """The runs of each algorithm in `results`, by name."""
     if isinstance(results, xr.Dataset):
-        return {str(results.attrs.get("algorithm", "run")): results}
+        return {str(results.attrs.get("algorithm", "run")): _with_control(results)}
     if isinstance(results, xr.DataTree):
         nodes = [results] if results.data_vars else results.children.values()
-        # Only the root says how the instances were made, and a Dataset does not know its root.
-        grid = json.loads(results.root.attrs.get("grid", "{}"))
-        made = {"matrix": grid["matrix"] or "own"} if "matrix" in grid else {}
-        return {node.name or "run": node.to_dataset().assign_attrs(made) for node in nodes}
+        return {node.name or "run": _with_control(node.to_dataset()) for node in nodes}
     if isinstance(results, Mapping):
         named = {str(name): runs for name, runs in results.items() if isinstance(runs, xr.Dataset)}
         if len(named) == len(results):
-            return named
+            return {name: _with_control(runs) for name, runs in named.items()}
     raise TypeError(
         "results must be a trajectory, a dict of trajectories or a campaign from gs.load(path), "
         f"not {type(results).__name__}"
     )
+
+
+def _with_control(runs: xr.Dataset) -> xr.Dataset:
+    """The runs with the control parameter as a coordinate, if the model fixed it at one value."""
+    value = stored(runs, "model")["parameters"].get(name := control(runs))
+    return runs.assign_coords({name: value}) if isinstance(value, int | float) else runs
 
 
 def in_kind(answers: dict[str, xr.Dataset], results: Results) -> xr.Dataset | xr.DataTree:
@@ -79,38 +95,64 @@ def per_algorithm(
     def apply(
         results: Results, /, *args: Options.args, **kwargs: Options.kwargs
     ) -> xr.Dataset | xr.DataTree:
-        answers = where_recorded(lambda runs: diagnostic(runs, *args, **kwargs), results)
+        named = by_algorithm(results)
+        answers = where_recorded(lambda name: diagnostic(named[name], *args, **kwargs), named)
         return in_kind(answers, results)
 
     return apply  # type: ignore[return-value]
 
 
-def where_recorded(
-    diagnostic: Callable[[xr.Dataset], xr.Dataset], results: Results
-) -> dict[str, xr.Dataset]:
-    """Apply `diagnostic` to each algorithm that recorded what it needs. At least one must have."""
-    answers, refusals = {}, []
-    for name, runs in by_algorithm(results).items():
+def where_recorded(compute: Callable[[Key], Answer], keys: Iterable[Key]) -> dict[Key, Answer]:
+    """The answer for each key whose runs recorded what is needed. At least one must have."""
+    answers, reasons = {}, []
+    for key in keys:
         try:
-            answers[name] = diagnostic(runs)
+            answers[key] = compute(key)
         except NotRecordedError as error:
-            refusals.append(error)
+            reasons.append(str(error))
     if not answers:
-        raise joined(refusals)
+        raise NotRecordedError("\n".join(dict.fromkeys(reasons)) or "no run has finished")
     return answers
-
-
-def joined(refusals: list[NotRecordedError]) -> NotRecordedError:
-    """One error that gives each distinct reason."""
-    return NotRecordedError("\n".join(dict.fromkeys(map(str, refusals))) or "no run has finished")
 
 
 def recorded(runs: xr.Dataset, variable: str) -> xr.DataArray:
     """A variable, NaN in missing runs. Under a ± symmetry, overlaps lose their sign."""
     if variable not in runs.data_vars:
         raise NotRecordedError(_why_not_recorded(runs, variable))
+    _check_form(runs, variable)
     values = runs[variable].where(fitted(finished(runs), runs[variable]))
+    # A file that has grown holds NaN for the variables that its older runs lack.
+    if variable in ("mse", "self_overlap") and values.isnull().all():
+        raise NotRecordedError(_why_not_recorded(runs, variable))
     return abs(values) if variable in _SIGNED and runs.attrs.get("symmetric") else values
+
+
+def _check_form(runs: xr.Dataset, variable: str) -> None:
+    """Raise if a variable, which may come from a user's own algorithm, cannot be read."""
+    values = runs[variable]
+    known = runs["status"].dims if "status" in runs else runs.coords
+    extra = [dim for dim in values.dims if dim not in (*known, *REPEATS, "time")]
+    if values.dtype.kind not in "biuf":
+        fault = "is not made of real numbers: return it as floats"
+    elif "time" in values.dims and not (
+        "time" in runs.indexes and runs["time"].dtype.kind in "iuf"
+    ):
+        fault = "has no numbers as its times: give the Dataset coords={'time': ...}"
+    elif extra and variable in ("overlap", "mse", "recovery_time"):
+        fault = f"has the extra axis {extra[0]!r}: average over it, or call it 'chain' or 'time'"
+    else:
+        return
+    raise NotRecordedError(f"{variable!r} {fault}")
+
+
+def while_moving(runs: xr.Dataset, variable: str) -> xr.DataArray:
+    """A variable without the chains that stopped at recovery, whose later records only repeat."""
+    values = recorded(runs, variable)
+    stopped = fitted(has_status(runs, "recovered"), values)
+    if "chain" in stopped.dims and "other_chain" in values.dims:
+        others = stopped.rename(chain="other_chain")
+        stopped = stopped | others.reindex(other_chain=values["other_chain"], fill_value=False)
+    return values.where(~stopped)
 
 
 def _why_not_recorded(runs: xr.Dataset, variable: str) -> str:
@@ -134,13 +176,20 @@ def fitted(flags: xr.DataArray, values: xr.DataArray) -> xr.DataArray:
     return flags.any([dim for dim in flags.dims if dim not in values.dims])
 
 
+def is_binary(runs: xr.Dataset) -> bool:
+    """Whether the weights are ±1, as the stored prior or the length of a chain's weights shows."""
+    prior = stored(runs, "model")["parameters"].get("prior")
+    if isinstance(prior, dict) and prior.get("class") == "glmsim.Binary":
+        return True
+    lengths = runs.get("self_overlap", xr.DataArray(0))
+    return bool(lengths.min() == lengths.max() == 1)
+
+
 def value_range(runs: xr.Dataset, variable: str) -> tuple[float, float]:
     """The least and the most that a missing run could have recorded."""
-    model = json.loads(runs.attrs["model"]) if "layouts" in runs.attrs else {}
-    binary = model.get("parameters", {}).get("prior", {}).get("class") == "glmsim.Binary"
     if is_own_algorithm(runs):
         return -np.inf, np.inf
-    if binary and variable in (*_SIGNED, "correlation"):
+    if variable in (*_SIGNED, "correlation") and is_binary(runs):
         return (0 if variable in _SIGNED and runs.attrs.get("symmetric") else -1), 1
     return (0, 1) if variable == "acceptance" else (-np.inf, np.inf)
 
@@ -185,10 +234,7 @@ def need_records(runs: xr.Dataset, late: xr.DataArray, fewest: int, purpose: str
 
 def last(values: xr.DataArray) -> xr.DataArray:
     """The last record of each run. Runs of a scan over sweeps end at different times."""
-    if "time" not in values.dims:
-        return values
-    position = xr.DataArray(np.arange(values.sizes["time"]), dims="time")
-    return values.isel(time=(values.notnull() * position).max("time")).drop_vars("time")
+    return values.where(values["time"] == end_time(values)).max("time")
 
 
 def end_time(values: xr.DataArray) -> xr.DataArray:
@@ -196,17 +242,14 @@ def end_time(values: xr.DataArray) -> xr.DataArray:
     return (values["time"] * values.notnull()).max("time").where(values.notnull().any("time"))
 
 
-def after_burn_in(values: xr.DataArray, burn_in: float) -> xr.DataArray:
-    """The records after the first share `burn_in` of each run, with NaN for the earlier ones."""
-    burn_in = checks.number("burn_in", burn_in, at_least=0, below=1)
-    if "time" not in values.dims:
-        raise NotRecordedError(f"{values.name!r} was not recorded against time")
-    return values.where(values["time"] >= burn_in * end_time(values))
+def after_burn_in(runs: xr.Dataset, values: xr.DataArray, burn_in: float) -> xr.DataArray:
+    """The records at the `late_times`, with NaN for the earlier ones."""
+    return values.where(late_times(runs, values, burn_in))
 
 
 def pair_overlaps(runs: xr.Dataset, burn_in: float) -> xr.DataArray:
     """The overlaps after burn-in of each pair of chains, with NaN on and below the diagonal."""
-    overlaps = recorded(runs, "chain_overlap")
+    overlaps = while_moving(runs, "chain_overlap")
     if min(overlaps.sizes.get(dim, 1) for dim in ("chain", "other_chain")) < 2:
         raise NotRecordedError(f"there is only one chain: {_REMEDIES['chain_overlap']}")
-    return after_burn_in(overlaps.where(overlaps["chain"] < overlaps["other_chain"]), burn_in)
+    return after_burn_in(runs, overlaps, burn_in).where(overlaps["chain"] < overlaps["other_chain"])

@@ -1,14 +1,32 @@
 """What became of each run, and how it was set up: finished, missing, or started on the teacher."""
 
+import functools
 import json
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
-from ..campaign.storage.groups import parse_layouts
+from ..campaign.storage.groups import parse_layouts, shared_attrs
+from ..campaign.storage.record import Layout
+from ..notation import DEFAULT_CONTROL
 
 REPEATS = ("instance", "chain")
+
+# The `dynamics` of the classes of glmsim 0.2.0, whose runs did not record it.
+_DYNAMICS = {
+    "Metropolis": "fixed temperature",
+    "Gibbs": "fixed temperature",
+    "Annealing": "annealing",
+    "ReplicatedAnnealing": "coupled replicas",
+    "ParallelTempering": "tempering",
+    "GAMP": "message passing",
+    "MeanField": "mean field",
+}
+# How a start is written in JSON or in a scan's label, also as the start of another algorithm.
+_TEACHER = r"""^teacher$|['"]teacher['"]"""
+_WEIGHTS = r"""(?:^|"start": |start=)(?:\[|\{"text": "array|array\()|^null$|^"weights"$"""
+
+_parsed = functools.lru_cache(maxsize=16)(parse_layouts)
 
 
 def on_any_run(flags: xr.DataArray) -> xr.DataArray:
@@ -44,48 +62,74 @@ def finished(runs: xr.Dataset) -> xr.DataArray:
     return planned(runs) & ~missing(runs)
 
 
+def grid(runs: xr.Dataset) -> list[str]:
+    """The dimensions of a campaign's grid: N, the control parameter and the scans."""
+    return [str(dim) for dim in finished(runs).dims if dim not in REPEATS]
+
+
+def fixed(data: xr.Dataset) -> dict[str, Any]:
+    """The dimensions that have been cut down to one value."""
+    return {str(name): value.item() for name, value in data.coords.items() if not value.dims}
+
+
+def control(runs: xr.Dataset) -> str | None:
+    """The name of the control parameter, or None if the family has none."""
+    return runs.attrs.get("control", None if "drawn" in runs.attrs else DEFAULT_CONTROL) or None
+
+
+def stored(runs: xr.Dataset, part: str) -> dict[str, Any]:
+    """The JSON form of the "model" or the algorithm's "settings", which only a campaign has."""
+    form = json.loads(runs.attrs.get(part, "{}")) if "layouts" in runs.attrs else {}
+    return {"class": "glmsim.", "parameters": {}} | (form if isinstance(form, dict) else {})
+
+
 def is_own_algorithm(runs: xr.Dataset) -> bool:
     """Whether these are a campaign's runs of an algorithm that the user wrote."""
-    return not _settings(runs).get("class", "glmsim.").startswith("glmsim.")
+    return not stored(runs, "settings")["class"].startswith("glmsim.")
 
 
-def setting(runs: xr.Dataset, name: str) -> Any:
-    """A parameter that has one value in all these runs. None if it is unknown.
+def settings(runs: xr.Dataset) -> dict[str, Any]:
+    """The parameters and attributes that these runs share. A whole scan is in its JSON form."""
+    attrs = runs.attrs | shared_attrs(list(_layouts(runs).values()))
+    single = {name: labels.item() for name, labels in runs.coords.items() if labels.size == 1}
+    return {**stored(runs, "settings")["parameters"], **single, **attrs}
 
-    A scan that has not been cut down to one value is returned in its JSON form.
-    """
-    if name in runs.coords and runs[name].size == 1:
-        return runs[name].item()
-    return runs.attrs.get(name, _settings(runs).get("parameters", {}).get(name))
+
+def dynamics(runs: xr.Dataset) -> str:
+    """The kind of algorithm that made these runs, such as "fixed temperature", or "other"."""
+    name = runs.attrs.get("algorithm", "")
+    built_in = "symmetric" in runs.attrs and not is_own_algorithm(runs)
+    return str(runs.attrs.get("dynamics", _DYNAMICS.get(name, "other") if built_in else "other"))
 
 
 def planted(runs: xr.Dataset) -> xr.DataArray:
     """Which runs started on the teacher, and so are no trial of finding it."""
-    found = _set_to_start_on_teacher(runs) | bool(runs.attrs.get("planted"))
-    if "layout" in runs and "planted" in runs.attrs.get("layouts", ""):
-        # A group keeps only the attributes that all its runs share, and its layouts the others.
-        layouts = parse_layouts(runs.attrs["layouts"])
-        marked = [key for key, layout in layouts.items() if layout.attrs.get("planted")]
+    found = _set_to_start_on_teacher(runs) | (runs.get("planted", runs.attrs.get("planted")) == 1)
+    # A group keeps only the attributes that all its runs share, and its layouts the others.
+    if marked := [key for key, layout in _layouts(runs).items() if layout.attrs.get("planted")]:
         found = found | runs["layout"].isin(marked)
     return found
 
 
 def _set_to_start_on_teacher(runs: xr.Dataset) -> xr.DataArray:
     """The same from the settings, which also pending runs and files of version 0.2.0 have."""
-    for name, labels in runs.coords.items():
-        if str(name).split("_")[-1] == "start":
-            # The label of a start that is itself an algorithm spells out that one's settings.
-            named = np.char.find(labels.values.astype(str), "teacher") >= 0
-            return xr.DataArray(named, labels.coords, labels.dims)
-    start = setting(runs, "start")
-    on_teacher = '"teacher"' in json.dumps(start, default=str)
-    if on_teacher and isinstance(start, dict) and "scan" in start and "recovery_time" in runs:
-        # The selection dropped the label of the scan.
-        return runs["recovery_time"] == 0
-    return xr.DataArray(on_teacher)
+    start = stored(runs, "settings")["parameters"].get("start", runs.attrs.get("start"))
+    scans = [labels for name, labels in runs.coords.items() if str(name).split("_")[-1] == "start"]
+    text = (scans[0] if scans else xr.DataArray(json.dumps(start))).astype(str).str
+    on_teacher: xr.DataArray = text.contains(_TEACHER)
+    at_once = runs.get("recovery_time", xr.DataArray(1)) == 0
+    if not scans and isinstance(start, dict) and "scan" in start:
+        on_teacher = on_teacher & at_once  # The selection dropped the label of the scan.
+    if "dynamics" not in runs.attrs and dynamics(runs) != "other" and at_once.any():
+        # Version 0.2.0 counted a start on the teacher's weights as a recovery at time 0. Its lone
+        # chains do not name their start, so there that time is the only evidence.
+        on_teacher = on_teacher | (text.contains(_WEIGHTS) & at_once)
+    return on_teacher
 
 
-def _settings(runs: xr.Dataset) -> dict[str, Any]:
-    """The JSON form of the algorithm, which only the groups of a campaign have."""
-    settings = json.loads(runs.attrs["settings"]) if "layouts" in runs.attrs else {}
-    return settings if isinstance(settings, dict) else {}
+def _layouts(runs: xr.Dataset) -> dict[int, Layout]:
+    """The layouts in which a campaign stored these runs. Each has the attributes of its runs."""
+    if "layout" not in runs or "layouts" not in runs.attrs:
+        return {}
+    used = set(runs["layout"].values.flat)
+    return {key: each for key, each in _parsed(runs.attrs["layouts"]).items() if key in used}

@@ -1,6 +1,7 @@
 """Where one success curve passes one half.
 
-A curve is the `share` of successes among some independent `trials` at each `alpha`, which rises.
+A curve is the `share` of successes among some independent `trials` at each `x`, the control
+parameter, in rising order.
 """
 
 from collections.abc import Callable
@@ -15,66 +16,66 @@ from .intervals import clopper_pearson
 _MISFIT = 0.02
 
 
-def half_way(share: Floats, trials: Floats, alpha: Floats, outside: float) -> tuple[float, ...]:
+def half_way(share: Floats, trials: Floats, x: Floats, outside: float) -> tuple[float, ...]:
     """The threshold of one success curve, its interval and the width."""
-    share, trials, alpha = share[trials > 0], trials[trials > 0], alpha[trials > 0]
-    if alpha.size < 2:
+    share, trials, x = share[trials > 0], trials[trials > 0], x[trials > 0]
+    if x.size < 2:
         return np.nan, np.nan, np.nan, np.nan
     _, lows, highs = np.vectorize(clopper_pearson)(share, trials, outside)
-    below = alpha[highs < 0.5].max(initial=-np.inf)
-    above = alpha[lows > 0.5].min(initial=np.inf)
-    if above < below or _falls(share, trials, alpha, outside):
+    below = x[highs < 0.5].max(initial=-np.inf)
+    above = x[lows > 0.5].min(initial=np.inf)
+    if above < below or _falls(share, trials, x, outside):
         return np.nan, -np.inf, np.inf, np.nan
-    value, low, high, width, fits = _fit(share, trials, alpha, special.ndtri(outside) ** 2 / 2)
+    value, low, high, width, fits = _fit(share, trials, x, special.ndtri(outside) ** 2 / 2)
     if fits:
         return value, low, high, width
-    return float(np.clip(_crossing(share, trials, alpha), below, above)), below, above, np.nan
+    return float(np.clip(_crossing(share, trials, x), below, above)), below, above, np.nan
 
 
-def _falls(share: Floats, trials: Floats, alpha: Floats, outside: float) -> bool:
-    """Whether success falls with α by more than chance allows (Cochran and Armitage's test)."""
-    offset, mean = alpha - np.average(alpha, weights=trials), np.average(share, weights=trials)
+def _falls(share: Floats, trials: Floats, x: Floats, outside: float) -> bool:
+    """Whether success falls with x by more than chance allows (Cochran and Armitage's test)."""
+    offset, mean = x - np.average(x, weights=trials), np.average(share, weights=trials)
     deviation = np.sqrt(max(mean * (1 - mean), 0) * trials @ offset**2)
     return bool(deviation > 0 and trials @ (offset * share) < special.ndtri(outside) * deviation)
 
 
-def _crossing(share: Floats, trials: Floats, alpha: Floats) -> float:
+def _crossing(share: Floats, trials: Floats, x: Floats) -> float:
     """Where the rising curve that is nearest to the shares passes one half."""
     first = int(np.argmin(np.append(0, np.cumsum(trials * (share - 0.5)))))
-    if first in (0, alpha.size):
+    if first in (0, x.size):
         return np.inf if first else -np.inf
-    return float(np.interp(0.5, share[first - 1 : first + 1], alpha[first - 1 : first + 1]))
+    return float(np.interp(0.5, share[first - 1 : first + 1], x[first - 1 : first + 1]))
 
 
-def _fit(share: Floats, trials: Floats, alpha: Floats, drop: float) -> tuple[float, ...]:
+def _fit(share: Floats, trials: Floats, x: Floats, drop: float) -> tuple[float, ...]:
     """The logistic midpoint, its interval, the width, and whether the curve describes the data.
 
     The log-likelihood falls by `drop` at the ends of the interval.
     """
-    span = alpha[-1] - alpha[0]
+    span = x[-1] - x[0]
     # The search for the best width is a plain scan, from a step to an almost flat curve.
     widths = span * np.geomspace(1e-5, 1e2, 800)
 
     def log_likelihoods(midpoint: float) -> Floats:
-        odds = (alpha - midpoint) / widths[:, None]
+        odds = (x - midpoint) / widths[:, None]
         return np.asarray((special.log_expit(odds) - (1 - share) * odds) @ trials)
 
     def profile(midpoint: float) -> float:
         return float(log_likelihoods(midpoint).max())
 
     if (share == 1).all():
-        best = alpha[0] - 1e-3 * span
+        best = x[0] - 1e-3 * span
     elif (share == 0).all():
-        best = alpha[-1] + 1e-3 * span
+        best = x[-1] + 1e-3 * span
     elif np.isin(share, (0, 1)).all() and (np.diff(share) >= 0).all():
-        best = (alpha[share == 0][-1] + alpha[share == 1][0]) / 2
+        best = (x[share == 0][-1] + x[share == 1][0]) / 2
     else:
-        best = _maximum(profile, np.concatenate([[alpha[0] - span], alpha, [alpha[-1] + span]]))
+        best = _maximum(profile, np.concatenate([[x[0] - span], x, [x[-1] + span]]))
     needed = profile(best) - drop
 
     def margin(midpoint: float) -> float:
         """By how much the best curve of any shape through `midpoint` is more likely than needed."""
-        others = _other_shapes((alpha - midpoint) / widths[::5, None], share) @ trials
+        others = _other_shapes((x - midpoint) / widths[::5, None], share) @ trials
         return max(profile(midpoint), float(others.max())) - needed
 
     def end(edge: float, beyond: float) -> float:
@@ -82,13 +83,13 @@ def _fit(share: Floats, trials: Floats, alpha: Floats, drop: float) -> tuple[flo
             return beyond
         return float(optimize.brentq(margin, best, edge, xtol=1e-6 * span))
 
-    low, high = end(alpha[0], -np.inf), end(alpha[-1], np.inf)
+    low, high = end(x[0], -np.inf), end(x[-1], np.inf)
     width = widths[log_likelihoods(best).argmax()]
-    fits = _describes(special.expit((alpha - best) / width), share, trials)
-    if best < alpha[0]:
-        return -np.inf, -np.inf, max(high, alpha[0]), np.nan, fits
-    if best > alpha[-1]:
-        return np.inf, min(low, alpha[-1]), np.inf, np.nan, fits
+    fits = _describes(special.expit((x - best) / width), share, trials)
+    if best < x[0]:
+        return -np.inf, -np.inf, max(high, x[0]), np.nan, fits
+    if best > x[-1]:
+        return np.inf, min(low, x[-1]), np.inf, np.nan, fits
     return best, low, high, width, fits
 
 

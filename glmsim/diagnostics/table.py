@@ -12,11 +12,12 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
+from ..notation import SYMBOLS
 from .averages import final
 from .intervals import count_runs
 from .recovery import recovery_probability, time_to_recovery
 from .runs import Results, by_algorithm
-from .status import REPEATS, finished, missing, planted
+from .status import REPEATS, finished, fixed, grid, missing, planted
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Row:
     Attributes
     ----------
     algorithm, settings
-        The algorithm's name, and its N, α and scanned parameters.
+        The algorithm's name, and its N, control and scanned parameters.
     runs, missing, found
         The numbers of finished chains, of pending or failed ones, and of recoveries.
     planted
@@ -69,10 +70,8 @@ class Summary:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         whole = _table(self.rows)
-        if (
-            console.measure(whole, options=options.update_width(10_000)).maximum
-            <= options.max_width
-        ):
+        width = console.measure(whole, options=options.update_width(10_000)).maximum
+        if width <= options.max_width:
             yield whole
         else:
             for _, rows in itertools.groupby(self.rows, lambda row: row.algorithm):
@@ -88,15 +87,8 @@ class Summary:
 def summary(results: Results) -> Summary:
     """Who found the teacher, how soon, and the final overlap, at every point of the grid.
 
-    Parameters
-    ----------
-    results
-        A trajectory, one algorithm of a campaign, or a whole campaign, finished or not.
-
-    Returns
-    -------
-    Summary
-        Prints as a table; its `rows` hold the numbers. Without a teacher it has the final energy.
+    The `results` need not be finished. The answer prints as a table, and its `rows` hold the
+    numbers. Without a teacher it has the final energy.
     """
     named = by_algorithm(results).items()
     return Summary(tuple(row for name, runs in named for row in _rows(name, runs)))
@@ -105,18 +97,18 @@ def summary(results: Results) -> Summary:
 def _rows(name: str, runs: xr.Dataset) -> Iterator[Row]:
     if "status" not in runs:
         # A trajectory straight from a user's own algorithm need not have one.
-        shape = {dim: runs.sizes[dim] for dim in ("chain",) if dim in runs.dims}
+        scores = [runs[key].dims for key in ("overlap", "energy", "recovery_time") if key in runs]
+        labelled = {*runs.coords, *REPEATS} - {"time"}
+        shape = {dim: runs.sizes[dim] for own in scores for dim in own if dim in labelled}
         runs = runs.assign(status=xr.DataArray("completed").expand_dims(shape))
-    status = runs["status"]
-    grid = [str(dim) for dim in status.dims if dim not in REPEATS]
+    dims = grid(runs)
     arrays = {
-        field: np.stack([part.transpose(*grid) for part in parts], axis=-1)
+        field: np.stack([part.transpose(*dims) for part in parts], axis=-1)
         for field, parts in _columns(runs).items()
     }
-    fixed = {str(k): v.item() for k, v in status.coords.items() if not v.dims and k not in REPEATS}
-    values = {dim: status[dim].values.tolist() for dim in grid}
-    for index in np.ndindex(*(status.sizes[dim] for dim in grid)):
-        settings = fixed | {dim: values[dim][i] for dim, i in zip(grid, index, strict=True)}
+    common = {key: value for key, value in fixed(runs).items() if key not in (*REPEATS, "time")}
+    for index in np.ndindex(*(runs.sizes[dim] for dim in dims)):
+        settings = common | {d: runs[d].values.item(i) for d, i in zip(dims, index, strict=True)}
         numbers = {field: array[index].tolist() for field, array in arrays.items()}
         fields: Any = {field: tuple(v) if len(v) > 1 else v[0] for field, v in numbers.items()}
         if fields["runs"] or fields["missing"]:
@@ -143,15 +135,7 @@ def _columns(runs: xr.Dataset) -> dict[str, list[xr.DataArray]]:
     return columns
 
 
-_COLUMNS = (
-    "runs",
-    "found",
-    "95% interval",
-    "median time",
-    "final overlap",
-    "final energy",
-    "missing",
-)
+_COLUMNS = "runs", "found", "95% interval", "median time", "final overlap", "final energy"
 
 
 def _table(rows: Sequence[Row], narrow: bool = False) -> Table:
@@ -160,7 +144,7 @@ def _table(rows: Sequence[Row], narrow: bool = False) -> Table:
     settings = dict.fromkeys(name for row in rows for name in _settings(row))
     shared = [name for name in settings if len({c.get(name) for c in cells}) == 1]
     facts = [f"{name} = {cells[0][name]}" for name in shared]
-    headings = [*(name for name in settings if name not in shared), *_COLUMNS]
+    headings = [*(name for name in settings if name not in shared), *_COLUMNS, "missing"]
     if narrow:
         facts.insert(0, rows[0].algorithm)
     else:
@@ -179,9 +163,8 @@ def _table(rows: Sequence[Row], narrow: bool = False) -> Table:
 
 
 def _settings(row: Row) -> dict[str, str]:
-    symbols = {"n": "N", "alpha": "α", "temperature": "T"}
     return {
-        symbols.get(name, name): f"{value:g}" if isinstance(value, float) else str(value)
+        SYMBOLS.get(name, name): f"{value:g}" if isinstance(value, float) else str(value)
         for name, value in row.settings.items()
     }
 

@@ -11,6 +11,7 @@ from ..arrays import Floats
 from .intervals import each_cell, effective_trials, tail
 from .recovery import Budget, outcomes
 from .runs import NotRecordedError, per_algorithm
+from .status import control
 from .success_curve import half_way
 
 
@@ -18,50 +19,42 @@ from .success_curve import half_way
 def threshold(
     runs: xr.Dataset, /, *, budget: Budget = None, confidence: float = 0.95
 ) -> xr.Dataset:
-    """The α at which half of the runs find the teacher, for each N, budget and scanned value.
+    """The control parameter x at which half of the runs find the teacher, for each N and scan.
 
-    The success curve is fitted with 1 / (1 + exp(−(α − value) / width)) by maximum likelihood.
+    The success curve is fitted with 1 / (1 + exp(−(x − value) / width)) by maximum likelihood.
     The interval is that of the profile likelihood, in which the curve may also be skewed, or have a
     floor or a ceiling. If success jumps from 0 to 1 between two grid points, it spans
     most of the gap. `extrapolate` takes the answer to infinite N or budget.
 
     If the data reject that curve, as when success levels off below 1, the interval runs from the
-    last α with surely less than half to the first with surely more, and ``width`` is NaN. If
-    success falls with α, or falls back below half, there is no threshold: ``value`` is NaN and the
+    last x with surely less than half to the first with surely more, and ``width`` is NaN. If
+    success falls with x, or falls back below half, there is no threshold: ``value`` is NaN and the
     interval unbounded. Undecided runs count as successes for ``low`` and as failures for ``high``.
-
-    Parameters
-    ----------
-    runs
-        One algorithm of a campaign over several α, or the whole campaign.
-    budget, confidence
-        As in `recovery_probability`.
+    The arguments are those of `recovery_probability`.
 
     Returns
     -------
     xarray.Dataset
-        ``value``, ``low``, ``high``, ``width``, the fewest ``samples`` at any α, and the number of
-        ``undecided`` runs. Nothing is extrapolated in α: what lies beyond the grid is ±∞, and with
+        ``value``, ``low``, ``high``, ``width``, the fewest ``samples`` at any x, and the number of
+        ``undecided`` runs. Nothing is extrapolated in x: what lies beyond the grid is ±∞, and with
         no runs it is NaN.
     """
-    if runs.sizes.get("alpha", 1) < 2:
-        raise NotRecordedError("a threshold needs a campaign with at least two values of alpha")
+    if (name := control(runs)) is None:
+        raise NotRecordedError("a threshold needs a control parameter, and this family has none")
+    if runs.sizes.get(name, 1) < 2:
+        raise NotRecordedError(f"a threshold needs a campaign with at least two values of {name}")
     fit = functools.partial(half_way, outside=tail(confidence))
 
     def fitted(found: xr.DataArray) -> xr.Dataset:
-        found = found.sortby("alpha")
+        found = found.sortby(name)
         curves = each_cell(effective_trials, [found], ["sample", "repeat"], ["share", "trials"])
-        inputs = [curves["share"], curves["trials"], curves["alpha"]]
-        return each_cell(fit, inputs, ["alpha"], ["value", "low", "high", "width"])
+        inputs = [curves["share"], curves["trials"], curves[name]]
+        return each_cell(fit, inputs, [name], ["value", "low", "high", "width"])
 
     trials = outcomes(runs, budget)
-    answer, counts = fitted(trials.seen), trials.counts()
-    if counts["undecided"].any():
-        for extreme in (fitted(trials.best), fitted(trials.worst)):
-            answer["low"] = np.fmin(answer["low"], extreme["low"])
-            answer["high"] = np.fmax(answer["high"], extreme["high"])
+    answer, counts = trials.estimate(fitted), trials.counts()
     return answer.assign(
-        samples=counts["samples"].min("alpha"), undecided=counts["undecided"].sum("alpha")
+        samples=counts["samples"].min(name), undecided=counts["undecided"].sum(name)
     )
 
 

@@ -59,23 +59,36 @@ def _compare(sites: xr.Dataset, runs: xr.Dataset) -> xr.Dataset:
         chains = means.variable.isel(place).transpose("chain", "site").values.astype(float)
         samples = np.empty((len(chains), 0, chains.shape[1]))
         if "samples" in sites and not binary:
-            samples = (
-                sites["samples"].variable.isel(place).transpose("chain", "sample", "site").values
-            )
+            kept = sites["samples"].variable.isel(place)
+            samples = kept.transpose("chain", "sample", "site").values
         # Scans over the number of chains or of samples pad both with NaN.
         there = ~np.isnan(chains).all(axis=1)
         chains, samples = chains[there], samples[there].astype(float)
         samples = samples[:, ~np.isnan(samples).all(axis=(0, 2))]
         if len(chains) < 2 or not (np.isfinite(chains).all() and np.isfinite(samples).all()):
             continue
+        # Independent draws from the prior cannot all stick at one value that is not an atom of it.
+        stuck = runs.attrs.get("start") != "prior" and samples.shape[1] > 1 and _stuck(samples)
         if runs.attrs.get("symmetric"):
             signs = np.where(chains @ chains[0] < 0, -1, 1)[:, None]
             chains, samples = chains * signs, samples * signs[:, None]
         numbers[0, *index] = chains.var(axis=0, ddof=1).mean()
         if binary or samples.shape[1] > 1:
-            numbers[1:, *index] = _worst_weight(chains, None if binary else samples)
+            worst = _worst_weight(chains, None if binary else samples)
+            numbers[1:, *index] = (1, 0) if stuck else worst
     coords = {dim: means[dim].values for dim in dims}
     return xr.Dataset({name: (dims, x) for name, x in zip(_NAMES, numbers, strict=True)}, coords)
+
+
+def _stuck(samples: Floats) -> bool:
+    """Whether a weight has one value in every sample, and that value is no atom of the prior.
+
+    An atom is a value that moving weights visit, or the 0 of a fifth or more of the weights.
+    """
+    still = np.ptp(samples, axis=(0, 1)) == 0
+    held = samples[0, 0, still]
+    sparse = np.count_nonzero(held == 0) >= still.size / 5
+    return not (np.isin(held, samples[..., ~still]) | (sparse & (held == 0))).all()
 
 
 def _worst_weight(means: Floats, samples: Floats | None) -> tuple[float, float]:

@@ -1,9 +1,11 @@
 """Figures from trajectories, campaigns and theory.
 
 Each function takes ``ax=`` and returns the Axes, so figures can be laid side by side or over each
-other. `overlap_vs_time` documents the arguments that they share.
+other. `overlap_vs_time` documents the options that they share.
 """
 
+from ..glm.figures.free_entropy import free_entropy
+from ..glm.figures.phase_diagram import phase_diagram
 from .dynamics import (
     autocorrelation_time,
     correlation,
@@ -12,9 +14,9 @@ from .dynamics import (
     relaxation_time,
     replica_overlaps,
 )
-from .learning import free_entropy, generalisation_error
 from .outcomes import (
     final,
+    generalisation_error,
     overlap_vs_alpha,
     plateau,
     recovery_map,
@@ -23,9 +25,8 @@ from .outcomes import (
     time_to_recovery,
 )
 from .panels import panels, share_legend
-from .phase_diagram import phase_diagram
 from .standard import standard_figures
-from .trajectories import overlap_vs_time, traces
+from .trajectories import mse_vs_time, overlap_vs_time, traces
 
 __all__ = [
     "autocorrelation_time",
@@ -35,6 +36,7 @@ __all__ = [
     "free_entropy",
     "generalisation_error",
     "mean_replica_overlap",
+    "mse_vs_time",
     "overlap_vs_alpha",
     "overlap_vs_time",
     "panels",

@@ -7,27 +7,22 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from .. import diagnostics
+from .. import diagnostics, style
 from ..diagnostics.equilibrium import judge
 from ..diagnostics.runs import Results
 from ..diagnostics.weights import MOST_MEMORY, with_spread
-from ..glm.model import Model
-from . import predictions, style
+from . import theory
 from .estimates import draw_estimates
-from .selection import Names
 
 
-def correlation(
-    results: Results, *, ax: Axes | None = None, algorithms: Names = None, **where: Any
-) -> Axes:
+def correlation(results: Results, **options: Any) -> Axes:
     """C(t_w, t_w + t) against the lag t, with a curve for each waiting time.
 
     In equilibrium the curves coincide. In a glass the older ones decay later.
-    The arguments are those of `overlap_vs_time`, and ``waiting_time=`` selects too.
+    The `options` are those of `overlap_vs_time`, and ``waiting_time=`` selects too.
     """
     measure = partial(diagnostics.average, variable="correlation")
-    quantity = "correlation $C(t_w, t_w + t)$"
-    ax, _ = draw_estimates(results, measure, "lag", quantity, ax, algorithms, where)
+    ax, _ = draw_estimates(results, measure, "lag", "correlation $C(t_w, t_w + t)$", options)
     return style.legend(ax)
 
 
@@ -36,111 +31,75 @@ def relaxation_time(
     against: str = "temperature",
     *,
     limit: float | xr.DataArray | None = None,
-    model: Model | None = None,
-    ax: Axes | None = None,
-    algorithms: Names = None,
-    **where: Any,
+    **options: Any,
 ) -> Axes:
     """`diagnostics.relaxation_time` against a dimension, which may be ``"waiting_time"``.
 
-    Against T it marks the glass temperature. The other arguments are those of `overlap_vs_time`.
+    Against T it marks the glass temperature. The `options` are those of `overlap_vs_time`.
     """
     measure = partial(diagnostics.relaxation_time, limit=limit)
-    quantity = "relaxation time (sweeps)"
-    ax, curves = draw_estimates(results, measure, against, quantity, ax, algorithms, where)
-    if against == "temperature":
-        predictions.draw_glass_temperature(ax, curves, model)
+    ax, curves = draw_estimates(results, measure, against, "relaxation time (sweeps)", options)
+    theory.draw_glass_temperature(ax, curves, against)
     style.logarithmic_y(ax)
     return style.legend(ax)
 
 
 def autocorrelation_time(
-    results: Results,
-    against: str = "temperature",
-    *,
-    variable: str = "energy",
-    ax: Axes | None = None,
-    algorithms: Names = None,
-    **where: Any,
+    results: Results, against: str = "temperature", *, variable: str = "energy", **options: Any
 ) -> Axes:
     """`diagnostics.autocorrelation_time` of a variable against a dimension.
 
-    The other arguments are those of `overlap_vs_time`.
+    The `options` are those of `overlap_vs_time`.
     """
     measure = partial(diagnostics.autocorrelation_time, variable=variable)
     quantity = f"autocorrelation time of the {style.plain(variable)} (sweeps)"
-    ax, _ = draw_estimates(results, measure, against, quantity, ax, algorithms, where)
+    ax, _ = draw_estimates(results, measure, against, quantity, options)
     style.logarithmic_y(ax)
     return style.legend(ax)
 
 
-def replica_overlaps(
-    results: Results,
-    *,
-    bins: int = 15,
-    model: Model | None = None,
-    ax: Axes | None = None,
-    algorithms: Names = None,
-    **where: Any,
-) -> Axes:
+def replica_overlaps(results: Results, *, bins: int = 15, **options: Any) -> Axes:
     """P(q), the density of the overlap between two chains, in at most `bins` bins a curve.
 
-    Dotted lines mark the thermal state's q. The other arguments are those of `overlap_vs_time`.
+    Dotted lines mark the thermal state's q. The `options` are those of `overlap_vs_time`.
     """
     measure = partial(diagnostics.replica_overlaps, bins=bins)
-    ax, curves = draw_estimates(results, measure, "q", "density P(q)", ax, algorithms, where)
-    predictions.draw_replica_overlaps(ax, curves, model)
+    ax, curves = draw_estimates(results, measure, "q", "density P(q)", options)
+    theory.draw_replica_overlaps(ax, curves)
     ax.set_ylim(bottom=0)
     return style.legend(ax)
 
 
-def mean_replica_overlap(
-    results: Results,
-    against: str = "temperature",
-    *,
-    model: Model | None = None,
-    ax: Axes | None = None,
-    algorithms: Names = None,
-    **where: Any,
-) -> Axes:
+def mean_replica_overlap(results: Results, against: str = "temperature", **options: Any) -> Axes:
     """`diagnostics.mean_replica_overlap` against a dimension, with the thermal state's q.
 
-    The other arguments are those of `overlap_vs_time`.
+    The `options` are those of `overlap_vs_time`.
     """
     measure, quantity = diagnostics.mean_replica_overlap, style.axis_label("q")
-    ax, curves = draw_estimates(results, measure, against, quantity, ax, algorithms, where)
-    predictions.draw_mean_replica_overlaps(ax, curves, model, against)
-    if against == "temperature":
-        predictions.draw_glass_temperature(ax, curves, model)
+    ax, curves = draw_estimates(results, measure, against, quantity, options)
+    theory.draw_levels(ax, curves, "chain_overlap", against)
+    theory.draw_glass_temperature(ax, curves, against)
     return style.legend(ax)
 
 
-def equilibration(
-    results: Results,
-    against: str = "temperature",
-    *,
-    ax: Axes | None = None,
-    algorithms: Names = None,
-    **where: Any,
-) -> Axes:
+def equilibration(results: Results, against: str = "temperature", **options: Any) -> Axes:
     """The ``memory`` of `diagnostics.equilibration`, with a ring where the verdict fails.
 
-    The other arguments are those of `overlap_vs_time`.
+    The `options` are those of `overlap_vs_time`.
     """
 
     def measure(runs: xr.Dataset) -> xr.Dataset:
         verdict = judge(runs)
-        if verdict["memory"].isnull().all():
-            raise diagnostics.NotRecordedError(
-                "this figure needs the posterior means of a sampler with chains=2 or more; pass a "
-                "campaign's group itself, since .to_dataset() leaves them behind"
-            )
         memory = verdict["memory"]
+        if memory.isnull().all():
+            raise diagnostics.NotRecordedError(
+                "this figure needs the posterior means of two or more chains that did not stop at "
+                "recovery; pass a campaign's group itself, since .to_dataset() leaves them behind"
+            )
         return verdict.assign(value=memory, low=memory * np.nan, high=memory * np.nan)
 
     quantity = "memory (1 / independent samples a chain)"
-    runs = with_spread(results)
-    ax, curves = draw_estimates(runs, measure, against, quantity, ax, algorithms, where)
+    ax, curves = draw_estimates(with_spread(results), measure, against, quantity, options)
     ring: dict[str, Any] = {"s": 130, "facecolors": "none", "edgecolors": style.INK}
     for data in (curve.data for curve in curves if against in curve.data.coords):
         fails = ~np.ravel(data["equilibrated"])

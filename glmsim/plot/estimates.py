@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
 from matplotlib.transforms import ScaledTranslation
-from numpy.typing import NDArray
 
+from .. import style
 from ..arrays import Array
 from ..diagnostics.runs import NotRecordedError, Results
-from . import style
-from .selection import Curve, Measure, Names, select
+from .selection import Curve, Measure, select
 
 _LOGARITHMIC = ("budget", "lag", "n", "sweeps", "time", "waiting_time")
 _ARROW: dict[str, Any] = {"markersize": 9, "markeredgewidth": 0.1, "ls": "none"}
@@ -25,31 +25,26 @@ def draw_estimates(
     measure: Measure,
     against: str,
     quantity: str,
-    ax: Axes | None,
-    algorithms: Names,
-    where: dict[str, Any],
+    options: dict[str, Any],
     consumes: Sequence[str] = (),
 ) -> tuple[Axes, list[Curve]]:
     """Draw the `quantity` that the diagnostic `measure` gives, with everything but the legend.
 
     The diagnostic `consumes` some dimensions of the grid, which then give no curves of their own.
     """
-    curves, caption = select(results, measure, [against, *consumes], algorithms, where)
+    given = options.pop("ax", None)
+    curves, caption = select(results, measure, [against, *consumes], **options)
     positions = [curve.data[against] for curve in curves if against in curve.data.coords]
     if not positions:
         raise NotRecordedError(f"against={against!r} is not a dimension of these results")
-    ax = style.axes(ax)
+    ax = style.axes(given)
     if against in _LOGARITHMIC:
         style.logarithmic_x(ax, np.concatenate([np.ravel(x) for x in positions]))
     for index, curve in enumerate(curves):
         if against in curve.data.coords:
             _draw_points(ax, curve, against, place=(index + 0.5) / len(curves) - 0.5)
-        elif np.isfinite(value := float(curve.data["value"])):
-            # An algorithm without this parameter is a level to compare the others with.
-            ax.axhline(value, color=curve.look.colour, linestyle="--", label=curve.label)
         else:
-            why = "unresolved" if np.isnan(value) else "out of reach"
-            ax.plot([], [], linestyle="none", label=f"{curve.label}: {why}")
+            _draw_level(ax, float(curve.data["value"]), curve.look.colour, curve.label)
     if any(np.isinf(curve.data["value"]).any() for curve in curves):
         label = "beyond the budget" if "budget" in curves[0].data.data_vars else "out of reach"
         ax.plot([], [], color=style.GREY, label=label, marker="$↑$", **_ARROW)
@@ -63,13 +58,26 @@ def draw_estimates(
     return ax, curves
 
 
+def _draw_level(ax: Axes, value: float, colour: str, label: str) -> None:
+    """An estimate that has no place on the x axis is a level to compare the others with."""
+    if np.isfinite(value):
+        ax.axhline(value, color=colour, linestyle="--", label=label)
+    else:
+        why = "unresolved" if np.isnan(value) else "out of reach"
+        ax.plot([], [], linestyle="none", label=f"{label}: {why}")
+
+
 def _draw_points(ax: Axes, curve: Curve, against: str, place: float) -> None:
     """Draw one curve. Its `place` among the others, from −½ to ½, keeps their arrows apart."""
     data = curve.data if against in curve.data.dims else curve.data.expand_dims(against)
     data = data.isel({against: (data["value"].notnull() | data["high"].notnull()).values})
     if data[against].dtype.kind in "iuf":
-        data = data.sortby(against)
-        data = data.isel({against: (data[against].values > 0) | (against not in _LOGARITHMIC)})
+        if np.inf in data[against]:
+            label = f"{curve.label}, {style.symbol(against)} = ∞"
+            _draw_level(ax, float(data["value"].sel({against: np.inf})), curve.look.colour, label)
+        x = data[against].values
+        shown = np.isfinite(x) & ((x > 0) | (against not in _LOGARITHMIC))
+        data = data.isel({against: shown}).sortby(against)
         x = data[against].values
     else:
         x = np.array([style.plain(value) for value in data[against].values])
@@ -79,7 +87,7 @@ def _draw_points(ax: Axes, curve: Curve, against: str, place: float) -> None:
     marks = 0.1 if continuous else None
     ax.plot(x, y, label=curve.label, markevery=marks, zorder=3, **curve.look.line())
     if continuous:
-        band: dict[str, Any] = {"color": curve.look.colour, "alpha": 0.18, "lw": 0}
+        band: dict[str, Any] = {"color": to_rgba(curve.look.colour, 0.18), "lw": 0}
         ax.fill_between(x, data["low"], data["high"], **band)
         if (unbounded := np.isinf((data["high"] - data["low"]).values)).any():
             ax.fill_between(x, 0, 1, unbounded, transform=ax.get_xaxis_transform(), **band)
@@ -108,7 +116,7 @@ def _draw_intervals(ax: Axes, x: Array, data: xr.Dataset, colour: str) -> None:
                 ax.annotate("", edge, (position, middle), place, "data", arrowprops=stroke)
 
 
-def _without_value(data: xr.Dataset) -> dict[str, NDArray[np.bool_]]:
+def _without_value(data: xr.Dataset) -> dict[str, Array]:
     """Which estimates are NaN with only an upper bound, and which are wholly unresolved."""
     unknown, high = np.isnan(data["value"].values), data["high"].values
     bounded = np.isfinite(high) & (data["samples"].values > 0 if "samples" in data else False)

@@ -8,169 +8,139 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.text import Annotation
 
-from .. import diagnostics
+from .. import diagnostics, style
 from ..diagnostics.recovery import Budget
 from ..diagnostics.runs import Results
 from ..diagnostics.status import finished, planted
-from ..glm.model import Model
-from . import predictions, style
+from . import theory
 from .estimates import draw_estimates
-from .selection import Measure, Names, select
+from .selection import Curve, Measure, default_axis, select
+
+_CHANCE = "probability of finding the teacher"
 
 
 def final(
-    results: Results,
-    variable: str = "overlap",
-    against: str = "alpha",
-    *,
-    ax: Axes | None = None,
-    algorithms: Names = None,
-    **where: Any,
+    results: Results, variable: str = "overlap", against: str | None = None, **options: Any
 ) -> Axes:
-    """The last record of any variable against any dimension, with intervals over instances.
+    """The last record of any variable against a dimension, with intervals over instances.
 
-    The other arguments are those of `overlap_vs_time`.
+    Here and in the other figures, `against` is by default the control parameter. A family that has
+    none gets a dimension that was varied. The `options` are those of `overlap_vs_time`.
     """
-    measure = partial(diagnostics.final, variable=variable)
-    ax, curves = draw_estimates(results, measure, against, "", ax, algorithms, where)
-    ax.set_ylabel(style.quantity_label(variable, curves[0].runs.attrs, "final"))
+    ax, _ = _draw_final(results, variable, against or default_axis(results), options)
     return style.legend(ax)
 
 
-def overlap_vs_alpha(
-    results: Results,
-    *,
-    model: Model | None = None,
-    ax: Axes | None = None,
-    algorithms: Names = None,
-    **where: Any,
-) -> Axes:
-    """The final overlap against α, over the theory's branches and thresholds.
+def overlap_vs_alpha(results: Results, **options: Any) -> Axes:
+    """The final overlap against the control parameter, over the theory's branches and thresholds.
 
-    The arguments are those of `overlap_vs_time`.
+    The `options` are those of `overlap_vs_time`.
     """
-    ax, curves = draw_estimates(results, diagnostics.final, "alpha", "", ax, algorithms, where)
-    ax.set_ylabel(style.quantity_label("overlap", curves[0].runs.attrs, "final"))
-    predictions.draw_branches(ax, predictions.models_of(curves, model))
-    predictions.draw_thresholds(ax, curves, model)
+    against = default_axis(results)
+    ax, curves = _draw_final(results, "overlap", against, options)
+    theory.draw_branches(ax, curves, "overlap", against)
+    theory.draw_thresholds(ax, curves, against)
     return style.legend(ax)
 
 
-def plateau(
-    results: Results,
-    against: str = "alpha",
-    *,
-    model: Model | None = None,
-    ax: Axes | None = None,
-    algorithms: Names = None,
-    **where: Any,
-) -> Axes:
+def generalisation_error(results: Results, variable: str = "test_error", **options: Any) -> Axes:
+    """The final test error against the control, over the optimal one and that of state evolution.
+
+    ``GAMP(test_examples=...)`` records ``test_error``, and so may a user's own algorithm;
+    ``"leave_one_out_error"`` is always there. The `options` are those of `overlap_vs_time`.
+    """
+    against = default_axis(results)
+    ax, curves = _draw_final(results, variable, against, options)
+    theory.draw_branches(ax, curves, "test_error", against)
+    unit = theory.theory_of(curves[0].runs, curves[0].model)[0].error_unit
+    ax.set_ylabel("generalisation error" + (f" ({unit})" if unit else ""))
+    ax.set_ylim(bottom=-0.02 * ax.get_ylim()[1])
+    return style.legend(ax)
+
+
+def plateau(results: Results, against: str | None = None, **options: Any) -> Axes:
     """`diagnostics.plateau` against a dimension, with the thermal state's overlap.
 
-    The other arguments are those of `overlap_vs_time`.
+    The `options` are those of `overlap_vs_time`.
     """
-    ax, curves = draw_estimates(results, diagnostics.plateau, against, "", ax, algorithms, where)
+    against = against or default_axis(results)
+    ax, curves = draw_estimates(results, diagnostics.plateau, against, "", options)
     ax.set_ylabel(style.quantity_label("overlap", curves[0].runs.attrs, "plateau"))
-    predictions.draw_plateaus(ax, curves, model, against)
-    if against == "temperature":
-        predictions.draw_glass_temperature(ax, curves, model)
+    theory.draw_levels(ax, curves, "overlap", against)
+    theory.draw_glass_temperature(ax, curves, against)
     return style.legend(ax)
 
 
 def recovery_probability(
-    results: Results,
-    against: str = "alpha",
-    *,
-    budget: Budget = None,
-    model: Model | None = None,
-    ax: Axes | None = None,
-    algorithms: Names = None,
-    **where: Any,
+    results: Results, against: str | None = None, *, budget: Budget = None, **options: Any
 ) -> Axes:
-    """`diagnostics.recovery_probability` against a dimension; against α, with the thresholds.
+    """`diagnostics.recovery_probability` against a dimension, with any thresholds in it.
 
     A list of budgets gives a curve for each, or the x axis with ``against="budget"``.
-    The other arguments are those of `overlap_vs_time`.
+    The `options` are those of `overlap_vs_time`.
     """
+    against = against or default_axis(results)
     measure = _of_trials(partial(diagnostics.recovery_probability, budget=budget))
-    quantity = "probability of finding the teacher"
-    ax, curves = draw_estimates(results, measure, against, quantity, ax, algorithms, where)
+    ax, curves = draw_estimates(results, measure, against, _CHANCE, options)
     ax.set_ylim(-0.03, 1.03)
-    if against == "alpha":
-        predictions.draw_thresholds(ax, curves, model)
+    theory.draw_thresholds(ax, curves, against)
     return style.legend(ax)
 
 
 def time_to_recovery(
     results: Results,
-    against: str = "alpha",
+    against: str | None = None,
     *,
     quantile: float = 0.5,
     cost: bool = False,
-    model: Model | None = None,
-    ax: Axes | None = None,
-    algorithms: Names = None,
-    **where: Any,
+    **options: Any,
 ) -> Axes:
     """`diagnostics.time_to_recovery` against a dimension. Arrows mark times beyond the budget.
 
-    The other arguments are those of `overlap_vs_time`.
+    The `options` are those of `overlap_vs_time`.
     """
+    against = against or default_axis(results)
     measure = _of_trials(partial(diagnostics.time_to_recovery, quantile=quantile, cost=cost))
-    ax, curves = draw_estimates(results, measure, against, "", ax, algorithms, where)
+    ax, curves = draw_estimates(results, measure, against, "", options)
     which = "median" if quantile == 0.5 else f"{quantile:.0%} quantile of the"
     clock = style.clock_label([curve.runs.attrs for curve in curves], cost)
     ax.set_ylabel(f"{which} recovery " + clock.replace(" (", "\n("))
     style.logarithmic_y(ax)
-    if against == "alpha":
-        predictions.draw_thresholds(ax, curves, model)
+    theory.draw_thresholds(ax, curves, against)
     return style.legend(ax)
 
 
 def threshold(
-    results: Results,
-    against: str = "n",
-    *,
-    budget: Budget = None,
-    model: Model | None = None,
-    ax: Axes | None = None,
-    algorithms: Names = None,
-    **where: Any,
+    results: Results, against: str = "n", *, budget: Budget = None, **options: Any
 ) -> Axes:
     """`diagnostics.threshold` against N, the budget or a scan, with the theory's thresholds.
 
-    The other arguments are those of `overlap_vs_time`.
+    The `options` are those of `overlap_vs_time`.
     """
-    measure = _of_trials(partial(diagnostics.threshold, budget=budget))
-    quantity = "threshold: α of 50% recovery"
-    ax, curves = draw_estimates(
-        results, measure, against, quantity, ax, algorithms, where, consumes=["alpha"]
-    )
-    predictions.draw_thresholds(ax, curves, model, horizontal=True)
+    measure, name = _of_trials(partial(diagnostics.threshold, budget=budget)), default_axis(results)
+    quantity = f"threshold: {style.symbol(name)} of 50% recovery"
+    ax, curves = draw_estimates(results, measure, against, quantity, options, consumes=[name])
+    theory.draw_thresholds(ax, curves, name, on_y=True)
     return style.legend(ax)
 
 
 def recovery_map(
-    results: Results,
-    x: str = "alpha",
-    y: str = "temperature",
-    *,
-    ax: Axes | None = None,
-    algorithms: Names = None,
-    **where: Any,
+    results: Results, x: str | None = None, y: str = "temperature", **options: Any
 ) -> Axes:
     """The recovery probability of one algorithm as shaded dots, to lay over `phase_diagram`.
 
     A dot has no room for an interval, so a cross marks one whose runs are not all decided.
-    The other arguments are those of `overlap_vs_time`.
+    The `options` are those of `overlap_vs_time`.
     """
+    x = x or default_axis(results, besides=y)
 
     def measure(runs: xr.Dataset) -> xr.Dataset:
         if not {x, y} <= set(runs.coords):
             raise diagnostics.NotRecordedError(f"no algorithm has dimensions {x!r} and {y!r}")
         return diagnostics.recovery_probability(runs)
 
-    curves, caption = select(results, _of_trials(measure), [x, y], algorithms, where)
+    ax = options.pop("ax", None)
+    curves, caption = select(results, _of_trials(measure), [x, y], **options)
     if len(curves) > 1:
         labels = [curve.label for curve in curves]
         raise ValueError(f"a map shows one of {labels}: choose it with algorithms=, n= and so on")
@@ -188,10 +158,19 @@ def recovery_map(
         ax.update_datalim([(across[0], 1.12 * up.max())])
         ax.autoscale_view()
     bar = ax.figure.colorbar(dots, ax=ax, fraction=0.05, pad=0.02)
-    bar.set_label("probability of finding the teacher")
+    bar.set_label(_CHANCE)
     ax.set(xlabel=style.axis_label(x), ylabel=style.axis_label(y))
     style.caption(ax, f"{curves[0].label}, {caption}")
     return ax
+
+
+def _draw_final(
+    results: Results, variable: str, against: str, options: dict[str, Any]
+) -> tuple[Axes, list[Curve]]:
+    measure = partial(diagnostics.final, variable=variable)
+    ax, curves = draw_estimates(results, measure, against, "", options)
+    ax.set_ylabel(style.quantity_label(variable, curves[0].runs.attrs, "final"))
+    return ax, curves
 
 
 def _of_trials(measure: Measure) -> Measure:

@@ -8,8 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 
-from .. import checks
-from . import style
+from .. import checks, style
 
 _PANEL_SIZE = (5.0, 3.9)
 _LETTERS = "abcdefghijklmnopqrstuvwxyz"
@@ -39,9 +38,8 @@ def share_legend(figure: Figure, columns: int = 3) -> None:
     for ax in figure.axes:
         for handle, label in zip(*ax.get_legend_handles_labels(), strict=True):
             # One label in two colours is two entries, or one of the curves would go unexplained.
-            entries[label, to_hex(handle.get_color()) if isinstance(handle, Line2D) else ""] = (
-                handle
-            )
+            colour = to_hex(handle.get_color()) if isinstance(handle, Line2D) else ""
+            entries[label, colour] = handle
         if (own := ax.get_legend()) is not None:
             own.remove()
     # Measurements come before the grey and black lines of the theory, as in a single figure.
@@ -49,7 +47,5 @@ def share_legend(figure: Figure, columns: int = 3) -> None:
     rows = -(-len(entries) // columns)
     figure.set_figheight(figure.get_figheight() + 0.19 * rows)
     look: dict[str, Any] = {"ncols": columns, "frameon": False, "handlelength": 2.8}
-    look["fontsize"] = "small"
-    figure.legend(
-        entries.values(), [label for label, _ in entries], loc="outside lower center", **look
-    )
+    labels = [label for label, _ in entries]
+    figure.legend(entries.values(), labels, loc="outside lower center", fontsize="small", **look)

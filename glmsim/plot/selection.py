@@ -1,6 +1,7 @@
 """From results to labelled curves: what is drawn, in which look, and what the caption says."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,22 +9,19 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..diagnostics import NotRecordedError
+from .. import style
 from ..diagnostics.intervals import grouped
 from ..diagnostics.runs import (
     Results,
     by_algorithm,
     end_time,
-    joined,
     last,
     recorded,
     where_recorded,
 )
-from ..diagnostics.status import REPEATS, finished, missing, planned, planted
-from . import style
-from .scope import with_matrix
+from ..diagnostics.status import control, finished, fixed, grid, missing, planned, planted
+from ..protocols import Family
 
-Names = str | Sequence[str] | None
 Measure = Callable[[xr.Dataset], xr.Dataset]
 
 
@@ -35,14 +33,17 @@ class Curve:
     data: xr.Dataset
     look: style.Look
     label: str
+    model: Family | None = None  # the one that the caller gave, for its theory
 
 
 def select(
     results: Results,
     measure: Measure,
     along: Sequence[str],
-    algorithms: Names,
-    where: dict[str, Any],
+    /,
+    model: Family | None = None,
+    algorithms: str | Sequence[str] | None = None,
+    **where: Any,
 ) -> tuple[list[Curve], str]:
     """The curves of a figure, and its caption.
 
@@ -51,15 +52,12 @@ def select(
     """
     named = by_algorithm(results)
     looks = style.looks({name: str(runs.attrs.get("algorithm")) for name, runs in named.items()})
-    chosen = {name: with_matrix(runs) for name, runs in _choose(named, algorithms).items()}
-    chosen, curves, refusals = _restrict(chosen, where), [], []
-    for name, runs in chosen.items():
-        try:
-            curves += _curves(name, runs, looks[name], measure, along)
-        except NotRecordedError as error:
-            refusals.append(error)
-    if not curves:
-        raise joined(refusals)
+    wanted = [algorithms] if isinstance(algorithms, str) else algorithms or list(named)
+    if unknown := [name for name in wanted if name not in named]:
+        raise ValueError(f"no algorithm is named {unknown[0]!r}; there are {list(named)}")
+    chosen = _restrict({name: _with_model(named[name], model) for name in wanted}, where)
+    each = where_recorded(lambda key: _curves(key, chosen[key], looks[key], measure, along), chosen)
+    curves = [replace(curve, model=model) for own in each.values() for curve in own]
     facts = [{"": curve.label} | _facts(curve.runs, curve.data, along) for curve in curves]
     shared = _shared(facts) if len(curves) > 1 else {k: v for k, v in facts[0].items() if k}
     labels = [", ".join(text for key, text in own.items() if key not in shared) for own in facts]
@@ -74,7 +72,7 @@ def _curves(
 ) -> list[Curve]:
     """One algorithm's curves. Shades tell grid points apart, and dashes their waiting times."""
     cells = [cell for cell in _split(runs, grid(runs), along) if finished(cell).any()]
-    answers = where_recorded(measure, {str(index): cell for index, cell in enumerate(cells)})
+    answers = where_recorded(lambda index: measure(cells[index]), range(len(cells)))
     curves = []
     for place, (index, answer) in enumerate(answers.items()):
         parts = list(_split(answer, list(answer.dims), along))
@@ -82,50 +80,49 @@ def _curves(
             own = look.variant(rank, len(parts))
             if len(answers) > 1:
                 own = look.variant(place, len(answers)).dashed(rank)
-            curves.append(Curve(cells[int(index)], part, own, style.plain(name)))
+            curves.append(Curve(cells[index], part, own, style.plain(name)))
     return curves
 
 
-def grid(runs: xr.Dataset) -> list[str]:
-    """The dimensions of a campaign's grid: N, α and the scans."""
-    return [str(dim) for dim in finished(runs).dims if dim not in REPEATS]
-
-
-def settings(data: xr.Dataset) -> dict[str, Any]:
-    """The parameters that have been fixed at one value."""
-    return {str(name): value.item() for name, value in data.coords.items() if not value.dims}
+def default_axis(results: Results, besides: str = "") -> str:
+    """The control parameter. For a family that has none, a scan, or else N."""
+    groups = by_algorithm(results).values()
+    scans = [dim for runs in groups for dim in grid(runs) if dim != "n" and runs.sizes[dim] > 1]
+    return next((name for name in (*map(control, groups), *scans) if name and name != besides), "n")
 
 
 def temperatures(runs: xr.Dataset) -> tuple[float, float] | None:
     """A sampler's first temperature, if all runs share it, and the last of the longest run."""
     if "current_temperature" not in runs:
         return None
-    values = recorded(runs, "current_temperature").transpose(..., "time").values
-    rows = values.reshape(-1, values.shape[-1])
-    rows = rows[~np.isnan(rows[:, 0])]
-    if rows.size == 0 or not np.allclose(rows[:, 0], rows[0, 0], atol=0):
+    values = recorded(runs, "current_temperature")
+    first, highest = float(values.isel(time=0).min()), float(values.isel(time=0).max())
+    if not math.isclose(first, highest, rel_tol=1e-5):
         return None
     # A run that stopped at recovery holds a temperature from the middle of its schedule.
-    ends = last(xr.DataArray(rows, {"time": runs["time"]}, ("run", "time"))).values
-    first = float(rows[0, 0])
+    ends = last(values)
     return first, float(ends.min() if ends.min() < first else ends.max())
 
 
-def _choose(named: dict[str, xr.Dataset], algorithms: Names) -> dict[str, xr.Dataset]:
-    wanted = [algorithms] if isinstance(algorithms, str) else algorithms or list(named)
-    for name in wanted:
-        if name not in named:
-            raise ValueError(f"no algorithm is named {name!r}; there are {list(named)}")
-    return {name: named[name] for name in wanted}
+def _with_model(runs: xr.Dataset, model: Family | None) -> xr.Dataset:
+    """The runs, told what the caller's `model` knows of the control parameter."""
+    if model is None:
+        return runs
+    if not isinstance(model, Family):
+        raise TypeError(f"model must be a Model or another Family, not {model!r}")
+    name = model.control or ""
+    if name not in runs.coords and isinstance(value := getattr(model, name, None), int | float):
+        runs = runs.assign_coords({name: value})
+    return runs.assign_attrs(control=name)
 
 
 def _restrict(named: dict[str, xr.Dataset], where: dict[str, Any]) -> dict[str, xr.Dataset]:
     """Keep the wanted values of each dimension, in the algorithms that have that dimension."""
     for dim, wanted in where.items():
         axes = {name: runs[dim] for name, runs in named.items() if dim in runs.coords}
-        if not axes and dim == "alpha":
-            # A lone trajectory does not know its α, which the theory and the caption need.
-            named = {name: runs.assign_coords(alpha=wanted) for name, runs in named.items()}
+        if not axes and dim in map(control, named.values()):
+            # A lone trajectory does not know this value, which the theory and the caption need.
+            named = {name: runs.assign_coords({dim: wanted}) for name, runs in named.items()}
             continue
         if not axes:
             known = sorted({d for runs in named.values() for d in grid(runs)})
@@ -157,11 +154,11 @@ def _split(data: xr.Dataset, dims: Sequence[Any], along: Sequence[str]) -> Itera
 
 
 def _facts(runs: xr.Dataset, data: xr.Dataset, along: Sequence[str]) -> dict[str, str]:
-    """What a reader must know of one curve: N, α, the scans, the loss, T and the budget."""
+    """What a reader must know of one curve: the grid point, the loss, T and the budget."""
     values = {"n": runs.sizes["site"]} if "site" in runs.dims else {}
-    values |= settings(runs) | {k: v for k, v in settings(data).items() if k in runs.dims}
-    if "budget" in settings(data):
-        values["budget"] = settings(data)["budget"]
+    values |= fixed(runs) | {k: v for k, v in fixed(data).items() if k in runs.dims}
+    if "budget" in fixed(data):
+        values["budget"] = fixed(data)["budget"]
     if "loss" in runs.attrs and "loss" not in runs.coords:
         values["loss"] = runs.attrs["loss"]
     facts = {name: style.setting(name, value) for name, value in values.items()}
@@ -191,20 +188,11 @@ def _shared(facts: list[dict[str, str]]) -> dict[str, str]:
 
 def _sample_sizes(cells: list[xr.Dataset]) -> list[str]:
     """The numbers of finished instances and of chains, as ranges if they vary."""
-    counts = {
-        "instance": [
-            int(count)
-            for runs in cells
-            if "instance" in runs.dims
-            for count in grouped(finished(runs)).any("repeat").sum("sample").values.flat
-            if count
-        ],
-        "chain": [runs.sizes.get("chain", 1) for runs in cells if "acceptance" in runs],
-    }
-    if set(counts["chain"]) == {1}:
-        del counts["chain"]
+    done = [grouped(finished(runs)).any("repeat") for runs in cells if "instance" in runs.dims]
+    instances = {int(count) for each in done for count in each.sum("sample").values.flat} - {0}
+    chains = {runs.sizes.get("chain", 1) for runs in cells if "acceptance" in runs}
     return [
         "–".join(map(str, sorted({min(sizes), max(sizes)}))) + f" {word}" + "s" * (max(sizes) > 1)
-        for word, sizes in counts.items()
+        for word, sizes in (("instance", instances), ("chain", chains if chains != {1} else ()))
         if sizes
     ]

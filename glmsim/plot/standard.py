@@ -9,103 +9,90 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..diagnostics import NotRecordedError
-from ..diagnostics.runs import Results, by_algorithm
-from ..diagnostics.status import finished
-from ..glm.model import Model
-from . import dynamics, learning, outcomes, style, trajectories
-from .selection import grid
+from .. import style
+from ..diagnostics.runs import NotRecordedError, Results, by_algorithm, is_binary
+from ..diagnostics.status import control, finished, grid
+from ..protocols import Family
+from . import dynamics, outcomes, trajectories
 
 Drawing = Callable[..., Axes]
 
+_AGAINST_TIME: dict[str, Drawing] = {
+    "overlap_vs_time": trajectories.overlap_vs_time,
+    "mse_vs_time": trajectories.mse_vs_time,
+    "energy_vs_time": trajectories.traces,
+    "correlation": dynamics.correlation,
+    "replica_overlaps": dynamics.replica_overlaps,
+}
+_AGAINST_CONTROL: dict[str, Drawing] = {
+    "overlap": outcomes.overlap_vs_alpha,
+    "energy": partial(outcomes.final, variable="energy"),
+    "recovery": outcomes.recovery_probability,
+    "test_error": outcomes.generalisation_error,
+}
+_AGAINST_OTHERS: dict[str, Drawing] = {
+    "overlap": outcomes.final,
+    "energy": partial(outcomes.final, variable="energy"),
+    "recovery": outcomes.recovery_probability,
+    "relaxation_time": dynamics.relaxation_time,
+    "equilibration": dynamics.equilibration,
+}
+
 
 def standard_figures(
-    results: Results, *, model: Model | None = None
+    results: Results, *, model: Family | None = None
 ) -> Iterator[tuple[str, Figure]]:
     """Yield a file stem and a figure for everything that these results can show.
 
-    Figures against time are at the largest N with finished runs, for up to four α. The others
-    have one dimension of the grid as their x axis, and fix N and α unless they compare them.
-    The figures do not belong to pyplot, so they need no display and no closing.
-
-    Parameters
-    ----------
-    results, model
-        As for `overlap_vs_time`.
+    Figures against time are at the largest N with finished runs, for up to four values of the
+    control parameter. The others have one dimension of the grid as their x axis, and fix N and the
+    control unless they compare them. None belongs to pyplot, so they need no display or closing.
+    The arguments are those of `overlap_vs_time`.
     """
-    named = {name: runs for name, runs in by_algorithm(results).items() if finished(runs).any()}
-    if not named:
+    groups = [runs for runs in by_algorithm(results).values() if finished(runs).any()]
+    if not groups:
         raise NotRecordedError("no run has finished yet, so there is nothing to draw")
-    for stem, draw in _drawings(list(named.values()), model):
+    for stem, draw in _drawings(groups):
         figure = Figure(figsize=style.FIGURE_SIZE, layout="constrained")
         try:
-            draw(results, ax=figure.add_subplot())
+            draw(results, model=model, ax=figure.add_subplot())
         except NotRecordedError:
             continue
         yield stem, figure
 
 
-def _drawings(groups: list[xr.Dataset], model: Model | None) -> Iterator[tuple[str, Drawing]]:
-    largest = {"n": max(sizes)} if (sizes := _finished_values(groups, "n")) else {}
-    alphas = _finished_values(groups, "alpha", largest)
-    spread = np.linspace(0, len(alphas) - 1, min(len(alphas), 4)).round().astype(int)
-    for place in [{"alpha": alphas[index]} for index in spread] or [{}]:
-        suffix = f"_alpha={place['alpha']:g}" if len(alphas) > 1 else ""
-        for stem, draw in _against_time(model).items():
-            yield stem + suffix, partial(draw, **largest, **place)
-    if len(_finished_values(groups, "alpha")) > 1:
-        for stem, draw in _against_alpha(model, largest, len(sizes) > 1).items():
-            yield stem, draw
-    middle = largest | ({"alpha": alphas[len(alphas) // 2]} if alphas else {})
+def _drawings(groups: list[xr.Dataset]) -> Iterator[tuple[str, Drawing]]:
+    name, sizes = control(groups[0]) or "", _finished_values(groups, "n")
+    largest = {"n": max(sizes)} if sizes else {}
+    values = _finished_values(groups, name, **largest)
+    spread = np.linspace(0, len(values) - 1, min(len(values), 4)).round().astype(int)
+    for place in [{name: values[index]} for index in spread] or [{}]:
+        suffix = f"_{name}={place[name]:g}" if len(values) > 1 else ""
+        for stem, draw in _AGAINST_TIME.items():
+            # The squared error of weights ±1 says little that their overlap does not.
+            if draw is not trajectories.mse_vs_time or not any(map(is_binary, groups)):
+                yield stem + suffix, partial(draw, **largest, **place)
+    if len(_finished_values(groups, name)) > 1:
+        for stem, draw in _AGAINST_CONTROL.items():
+            yield f"{stem}_vs_{name}", partial(draw, **largest)
+        yield f"recovery_time_vs_{name}", outcomes.time_to_recovery
+        if len(sizes) > 1:
+            yield "threshold_vs_n", outcomes.threshold
+    middle = largest | ({name: values[len(values) // 2]} if values else {})
     for dim in dict.fromkeys(dim for runs in groups for dim in grid(runs)):
-        if dim != "alpha" and len(_finished_values(groups, dim)) > 1:
-            place = {name: value for name, value in middle.items() if name != dim}
-            for stem, draw in _against_others(model).items():
+        if dim != name and len(_finished_values(groups, dim)) > 1:
+            place = {other: value for other, value in middle.items() if other != dim}
+            for stem, draw in _AGAINST_OTHERS.items():
                 yield f"{stem}_vs_{dim}", partial(draw, against=dim, **place)
 
 
-def _against_time(model: Model | None) -> dict[str, Drawing]:
-    return {
-        "overlap_vs_time": partial(trajectories.overlap_vs_time, model=model),
-        "energy_vs_time": trajectories.traces,
-        "correlation": dynamics.correlation,
-        "replica_overlaps": partial(dynamics.replica_overlaps, model=model),
-    }
-
-
-def _against_alpha(model: Model | None, largest: dict[str, Any], sizes: bool) -> dict[str, Drawing]:
-    drawings: dict[str, Drawing] = {
-        "overlap_vs_alpha": partial(outcomes.overlap_vs_alpha, model=model, **largest),
-        "energy_vs_alpha": partial(outcomes.final, variable="energy", **largest),
-        "recovery_vs_alpha": partial(outcomes.recovery_probability, model=model, **largest),
-        "recovery_time_vs_alpha": partial(outcomes.time_to_recovery, model=model),
-        "test_error_vs_alpha": partial(learning.generalisation_error, model=model, **largest),
-    }
-    if sizes:
-        drawings["threshold_vs_n"] = partial(outcomes.threshold, model=model)
-    return drawings
-
-
-def _against_others(model: Model | None) -> dict[str, Drawing]:
-    return {
-        "overlap": outcomes.final,
-        "energy": partial(outcomes.final, variable="energy"),
-        "recovery": outcomes.recovery_probability,
-        "relaxation_time": partial(dynamics.relaxation_time, model=model),
-        "equilibration": dynamics.equilibration,
-    }
-
-
-def _finished_values(
-    groups: list[xr.Dataset], dim: str, where: dict[str, Any] | None = None
-) -> list[Any]:
+def _finished_values(groups: list[xr.Dataset], dim: str, **where: Any) -> list[Any]:
     """The values of `dim` at which some run has finished, in rising order."""
     values = set()
-    for runs in groups:
+    for runs in (runs for runs in groups if dim in runs.coords):
         done = finished(runs)
-        for name, value in (where or {}).items():
+        for name, value in where.items():
             done = done & (runs[name] == value)
-        if dim in runs.coords:
-            reached = done.any([other for other in done.dims if other != dim])
-            values |= set(np.ravel(runs[dim])[np.ravel(reached)].tolist())
+        labels, done = xr.broadcast(runs[dim], done)
+        values |= set(labels.values[done.values].tolist())
     return sorted(values, key=lambda value: (isinstance(value, str), value))

@@ -43,6 +43,8 @@ class Annealing(Sampler):
     final_temperature: float | None = None
     rule: str = "metropolis"
 
+    dynamics = "annealing"
+
     def _checked(self) -> dict[str, Any]:
         clean = super()._checked()
         clean["rule"] = checks.choice("rule", self.rule, ("metropolis", "gibbs"))

@@ -46,6 +46,8 @@ class AtOneTemperature(Sampler):
 
     temperature: float | None = None
 
+    dynamics = "fixed temperature"
+
     def _checked(self) -> dict[str, Any]:
         clean = super()._checked()
         if self.temperature is not None:

@@ -42,6 +42,8 @@ class ReplicatedAnnealing(Annealing):
     coupling: float = 0.4
     order: str = "sequential"
 
+    dynamics = "coupled replicas"
+
     def _checked(self) -> dict[str, Any]:
         return super()._checked() | {
             "replicas": checks.count("replicas", self.replicas, at_least=2, at_most=10**4),

@@ -39,6 +39,8 @@ class ParallelTempering(Sampler):
 
     temperatures: Sequence[float]
 
+    dynamics = "tempering"
+
     def _checked(self) -> dict[str, Any]:
         ladder = np.sort(checked_temperatures("temperatures", self.temperatures))
         if np.unique(ladder).size < max(2, ladder.size):

@@ -7,11 +7,12 @@ import pytest
 import xarray as xr
 from scipy import stats
 from scipy.special import expit
-from synthetic import ar1, from_campaign, recoveries, runs
+from synthetic import ar1, from_campaign, recoveries, runs, spin_chains
 
 from glmsim import diagnostics
 
 DIMS = ("instance", "chain", "time")
+RELEASED = {"algorithm": "Metropolis", "symmetric": 0}
 ALPHA = np.linspace(1.3, 2.2, 10)
 
 
@@ -153,7 +154,7 @@ def test_an_autocorrelation_time_is_open_while_a_chain_is_not_there_to_measure(w
     assert answer.value == pytest.approx(3, rel=0.2)
 
 
-def planted_runs(how):
+def planted_runs():
     """Chains that started on the teacher and fell to 0.8, as each kind of file holds them."""
     data = recoveries(np.full((3, 1), np.inf), budget=8)
     old = data.assign(recovery_time=xr.zeros_like(data.recovery_time))
@@ -163,12 +164,17 @@ def planted_runs(how):
         "settings": from_campaign(old, start="teacher"),
         "scan": scanned.assign_coords(start="teacher"),
         "scan without its label": scanned,
-    }[how]
+        "each chain": data.assign(planted=xr.ones_like(data.recovery_time)),
+        "weights in 0.2.0": from_campaign(old.assign_attrs(RELEASED), start=[[1.0, -1.0]]),
+        "GAMP in 0.2.0": old.assign_attrs(RELEASED, algorithm="GAMP", start="weights"),
+        "named start": old.assign_attrs(start="teacher"),
+        "alone in 0.2.0": old.assign_attrs(RELEASED),
+    }
 
 
-@pytest.mark.parametrize("how", ["attribute", "settings", "scan", "scan without its label"])
+@pytest.mark.parametrize("how", planted_runs())
 def test_a_planted_run_has_a_plateau_and_is_no_trial_of_recovery(how):
-    data = planted_runs(how)
+    data = planted_runs()[how]
     assert diagnostics.plateau(data).value == pytest.approx(0.8)
     chance = diagnostics.recovery_probability(data)
     np.testing.assert_array_equal([chance.value, chance.runs, chance.undecided], [np.nan, 0, 0])
@@ -184,6 +190,35 @@ def test_planted_runs_among_others_are_left_out_of_the_count():
     }
     data = from_campaign(data).assign(layout=("instance", [1, 2, 2]))
     assert "1/2" in str(diagnostics.summary(data.assign_attrs(layouts=json.dumps(layouts))))
+
+
+@pytest.mark.parametrize("start", ["prior", {"class": "glmsim.GAMP", "parameters": {}}])
+def test_a_start_that_knew_no_teacher_may_have_found_it_at_time_zero(start):
+    data = from_campaign(recoveries([[0], [0]], budget=8).assign_attrs(RELEASED), start=start)
+    assert diagnostics.recovery_probability(data).value == 1
+
+
+def test_chains_that_stopped_at_recovery_are_no_part_of_the_overlaps_between_chains():
+    data = spin_chains(np.random.default_rng(6), 0.5, chains=3, sweeps=400, waiting_times=[9])
+    data["status"].values[1] = "recovered"
+    data.chain_overlap.values[1] = data.chain_overlap.values[:, 1] = 1
+    assert diagnostics.mean_replica_overlap(data).value == pytest.approx(0.36, abs=0.06)
+    assert diagnostics.replica_overlaps(data).q.max() < 0.6
+    data["status"].values[2] = "recovered"
+    with pytest.raises(ValueError, match="without stopping at recovery"):
+        diagnostics.replica_overlaps(data)
+
+
+@pytest.mark.parametrize("function", [diagnostics.final, diagnostics.summary])
+def test_an_overlap_that_cannot_be_read_is_refused_in_plain_words(function):
+    data = recoveries([[1], [2]], budget=8)
+    for wrong, words in (
+        (data.assign(overlap=data.overlap.astype(str)), "not made of real numbers"),
+        (data.drop_vars("time"), "no numbers as its times"),
+        (data.assign(overlap=data.overlap.expand_dims(unit=2)), "extra axis 'unit'"),
+    ):
+        with pytest.raises(ValueError, match=words):
+            function(wrong)
 
 
 def test_messages_name_the_cause():

@@ -33,6 +33,15 @@ def test_one_small_weight_among_many_fails_the_verdict(fault):
     assert verdict.reason == "slow: some weights have not mixed"
 
 
+@pytest.mark.parametrize("value", [0.0, 1.3])
+def test_a_continuous_weight_that_never_leaves_the_common_start_fails_the_verdict(value):
+    x = ar1(np.random.default_rng(4), 0.5, (4, 100, 256))
+    x[:, 0] = value
+    assert reason(chains_of(x)) == "slow: some weights have not mixed"
+    x[:, :50] = 0  # which is how a sparse prior looks at low noise
+    assert reason(chains_of(x)) == "equilibrated"
+
+
 def test_one_stuck_spin_fails_the_verdict():
     data = spin_chains(np.random.default_rng(2), flip_rate=0.2, sweeps=500)
     assert reason(data) == "equilibrated"

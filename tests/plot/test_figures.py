@@ -74,6 +74,38 @@ def test_lone_trajectories_get_the_theory_when_told_their_model_and_alpha(ax):
     assert "N = 51, α = 1.6" in ax.get_title("left")
 
 
+def test_a_sample_has_twice_the_error_at_which_state_evolution_ends(ax):
+    model = gs.Model(gs.priors.Gaussian(), gs.channels.Linear(1.0))
+    instance = model.sample(100, 1.0, seed=0)
+    both = {"gamp": gs.GAMP(30).run(instance), "chain": gs.Gibbs(20).run(instance, seed=0)}
+    plot.mse_vs_time(both, model=model, alpha=1, ax=ax)
+    # Here the error follows E → (1 + E)/(2 + E) from 1, to the golden ratio.
+    assert line(ax, "state evolution").get_ydata()[:2] == pytest.approx([2 / 3, 5 / 8])
+    assert line(ax, "predicted plateau").get_ydata()[0] == pytest.approx(5**0.5 - 1)
+    np.testing.assert_allclose(line(ax, "gamp").get_ydata(), both["gamp"].mse[0, 1:])
+    assert ax.get_yscale() == "log"
+    assert "mse_vs_time" in dict(plot.standard_figures(both["gamp"]))
+
+
+def test_an_error_of_zero_is_in_view_and_runs_without_one_are_counted(ax):
+    data = runs(("chain", "time"), mse=[[1, 0.5, 0.02, 0], [np.nan] * 4])
+    plot.mse_vs_time({"a": data}, ax=ax)
+    assert line(ax, "a").get_ydata() == pytest.approx([0.5, 0.02, 1e-3])
+    assert ax.get_ylim()[0] < 1e-3 == line(ax, "0, or below").get_ydata()[0]
+    assert "1 without this record" in ax.get_title("left")
+    with pytest.raises(ValueError, match=r"0\.2\.0 lack it"):
+        plot.mse_vs_time(data.isel(chain=1), ax=ax)
+
+
+def test_a_quantity_of_the_user_is_drawn_under_its_own_name(ax):
+    name = "$x·x* with the teacher"
+    chain = gs.Metropolis(5, 0.1, observe={name: lambda x, instance: 0.25})
+    run = chain.run(MODEL.sample(31, 1.5, seed=0), seed=0).assign_attrs(symmetric=1)
+    assert gs.diagnostics.final(run, name).value == 0.25
+    assert plot.traces(run, name, ax=ax).get_ylabel() == "\\" + name
+    ax.figure.draw_without_rendering()
+
+
 def test_costs_and_the_absolute_overlap_of_a_symmetric_model(ax):
     mirrored = runs(("chain", "time"), {"symmetric": 1}, overlap=[[0, 0.5, 1], [0, -0.5, -1]])
     plot.overlap_vs_time({"a": mirrored.assign(cost=8 * mirrored.time)}, cost=True, ax=ax)
@@ -217,11 +249,12 @@ def test_an_unresolved_autocorrelation_time_is_marked(ax):
 
 
 def test_the_standard_figures_follow_what_was_varied_and_recorded(results):
-    figures = dict(plot.standard_figures(results))
+    figures = dict(plot.standard_figures(results.sel(alpha=[1.4, 2.0])))
+    assert not any("mse" in stem for stem in figures)
     assert set(figures) >= {
         "overlap_vs_time_alpha=1.4",
         "correlation_alpha=2",
-        "replica_overlaps_alpha=1",
+        "replica_overlaps_alpha=2",
         "recovery_time_vs_alpha",
         "test_error_vs_alpha",
         "threshold_vs_n",

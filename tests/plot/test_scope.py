@@ -1,5 +1,7 @@
 """Theory appears only where its assumptions hold, and figures show what is unknown."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -8,6 +10,7 @@ from synthetic import recoveries
 
 import glmsim as gs
 from glmsim import plot
+from glmsim.trajectory import trajectory
 
 MODEL = gs.Model(gs.priors.Binary(), gs.channels.Sign())
 THEORY = ("state evolution", "predicted", "threshold,", "theory", "glass", "spinodal", "optimal")
@@ -76,6 +79,59 @@ def test_the_predicted_plateau_follows_the_start(drawn):
     assert levels[0] == pytest.approx(0.75420728, abs=1e-4)
     assert levels[1] > 0.99
     assert not theory(draw(plot.overlap_vs_time, drawn["given"]))
+
+
+@dataclass(frozen=True)
+class MyChain(gs.Metropolis):
+    pass
+
+
+class GAMP:
+    """A namesake, which only repeats what the real one did."""
+
+    def run(self, instance, seed=None):
+        real = gs.GAMP(10).run(instance)
+        series = {"overlap": (("chain", "time"), real.overlap.values)}
+        return trajectory(self, instance, "iterations", series, {"time": real.time})
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "expected"),
+    [
+        (MyChain(10, 0.05), {"predicted plateau"}),
+        (GAMP(), set()),
+        (gs.GAMP(10, covariance="full"), set()),
+        (gs.GAMP(10, time_indices="historical"), set()),
+        (gs.Metropolis(10, 0.05, start=np.ones(41)), set()),
+    ],
+)
+def test_theory_goes_by_what_an_algorithm_does_and_not_by_its_name(algorithm, expected):
+    run = algorithm.run(MODEL.sample(41, 1.4, seed=0), seed=0)
+    assert set(theory(draw(plot.overlap_vs_time, run, model=MODEL, alpha=1.4))) == expected
+
+
+def test_a_loss_with_a_margin_has_no_theory():
+    run = gs.Metropolis(10, 0.05).run(MODEL.sample(41, 1.4, seed=0), seed=0)
+    run.attrs["loss"] = gs.losses.resolve(gs.losses.Hinge(margin=0.5), MODEL.channel).name
+    assert not theory(draw(plot.overlap_vs_time, run, model=MODEL, alpha=1.4))
+
+
+def test_runs_that_did_not_record_their_dynamics_are_known_by_their_stored_class(drawn):
+    old = drawn["gamp"].to_dataset().isel(damping=0)
+    del old.attrs["dynamics"]
+    assert "state evolution" in theory(draw(plot.overlap_vs_time, old))
+    namesake = old.assign_attrs(settings=old.settings.replace("glmsim.GAMP", "GAMP"))
+    assert not theory(draw(plot.overlap_vs_time, namesake))
+
+
+def test_the_ends_of_the_temperature_axis_are_drawn(tmp_path):
+    chain = gs.Metropolis(20, temperature=gs.Scan([0, 0.3, np.inf]), chains=2)
+    results = campaign(tmp_path, {"chain": chain}, n=41, alpha=1.4, instances=2)
+    ax = draw(plot.plateau, results, "temperature")
+    ax.figure.draw_without_rendering()
+    (level,) = (line for line in ax.lines if line.get_label() == "chain, T = ∞")
+    assert level.get_ydata()[0] == gs.diagnostics.plateau(results["chain"]).value[0, 0, -1]
+    assert len(theory(draw(plot.overlap_vs_time, results))) == 1
 
 
 def test_planted_runs_are_left_off_figures_of_recovery(drawn):

@@ -1,5 +1,6 @@
 """The look that all figures share. Nothing here touches matplotlib's global settings."""
 
+import itertools
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -12,6 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import ScaledTranslation
 from numpy.typing import ArrayLike
 
+from .notation import AXIS_LABELS, SYMBOLS
+
 FIGURE_SIZE = (6.8, 4.6)
 INK = "#1a1a1a"
 GREY = "#6e6e6e"
@@ -22,21 +25,6 @@ ORANGE, PURPLE, SKY = "#e69f00", "#cc79a7", "#56b4e9"
 
 _LETTERS_PER_INCH = 14
 _MOST_ENTRIES_INSIDE = 7
-_AXIS_LABELS = {
-    "acceptance": "share of moves accepted",
-    "alpha": "α = M/N (examples per weight)",
-    "budget": "budget (single-chain sweeps)",
-    "current_temperature": "temperature T",
-    "energy": "energy per weight, E/N",
-    "lag": "lag t (sweeps)",
-    "n": "N (weights)",
-    "overlap": "overlap with the teacher, m = x·x*/N",
-    "q": "overlap between two chains, q",
-    "temperature": "temperature T",
-    "time": "time (sweeps or iterations)",
-    "waiting_time": "waiting time $t_w$ (sweeps)",
-}
-_SYMBOLS = {"alpha": "α", "n": "N", "temperature": "T", "waiting_time": "$t_w$"}
 
 
 @dataclass(frozen=True)
@@ -99,14 +87,8 @@ def looks(classes: dict[str, str]) -> dict[str, Look]:
     A built-in algorithm always has the same look. A second entry of one class, or a user's own
     algorithm, takes the next spare one.
     """
-    unused, chosen, spares = dict(_LOOKS), {}, 0
-    for name, kind in classes.items():
-        if kind in unused:
-            chosen[name] = unused.pop(kind)
-        else:
-            chosen[name] = _SPARE_LOOKS[spares % len(_SPARE_LOOKS)]
-            spares += 1
-    return chosen
+    unused, spares = dict(_LOOKS), itertools.cycle(_SPARE_LOOKS)
+    return {name: unused.pop(k) if k in unused else next(spares) for name, k in classes.items()}
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -150,21 +132,27 @@ def plain(text: object) -> str:
 
 def axis_label(name: str) -> str:
     """The axis label of a variable or a dimension."""
-    return _AXIS_LABELS.get(name, plain(name))
+    return AXIS_LABELS.get(name, plain(name))
 
 
 def quantity_label(variable: str, attrs: Mapping[Any, Any], which: str = "") -> str:
     """The axis label of a variable of runs with these attributes, after a word such as "final"."""
     label = axis_label(variable)
-    if which:
-        label = f"{which} {label.replace(' with the teacher', '')}"
-    return label.replace("x·x*", "|x·x*|") if attrs.get("symmetric") else label
+    if variable == "overlap":
+        label = label.replace(" with the teacher", "") if which else label
+        label = label.replace("x·x*", "|x·x*|") if attrs.get("symmetric") else label
+    return f"{which} {label}" if which else label
 
 
 def clock_label(attrs: Iterable[Mapping[Any, Any]], cost: bool) -> str:
     """The label of a time or a cost, with the units of algorithms that have these attributes."""
     units = " or ".join(sorted({plain(a.get("time_unit", "steps")) for a in attrs}, reverse=True))
     return f"cost ({units.replace('sweeps', 'single-chain sweeps')})" if cost else f"time ({units})"
+
+
+def symbol(name: str) -> str:
+    """The short form of a parameter's name."""
+    return "$t_w$" if name == "waiting_time" else SYMBOLS.get(name, plain(name))
 
 
 def setting(name: str, value: object) -> str:
@@ -174,7 +162,7 @@ def setting(name: str, value: object) -> str:
         return plain(f"{shown} loss".replace("_", " "))
     if name == "sweeps":
         return f"{shown} sweeps"
-    return f"{_SYMBOLS.get(name, plain(name))} = {plain(shown)}"
+    return f"{symbol(name)} = {plain(shown)}"
 
 
 def caption(ax: Axes, text: str) -> None:

@@ -8,11 +8,11 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
 from matplotlib.transforms import ScaledTranslation
 
-from .. import checks
-from ..arrays import Floats
-from ..glm.model import Model
-from ..theory import thermal
-from . import style
+from ... import checks, style
+from ...arrays import Floats
+from ..model import Model
+from ..theory.thermal import diagram as thermal
+from ..theory.thermal.line import Line
 
 Place = tuple[float, float]
 
@@ -130,27 +130,23 @@ def _glass(ax: Axes, diagram: thermal.PhaseDiagram, layout: _Layout) -> None:
 
 def _threshold(ax: Axes, name: str, alpha: float, colour: str, side: int) -> None:
     """Mark the α above which an algorithm finds the teacher, with its name on that `side`."""
-    ax.axvline(
-        alpha, color=colour, linewidth=1, linestyle=(0, (1, 2)), label=f"{name}, α = {alpha:.3f}"
-    )
+    ax.axvline(alpha, color=colour, lw=1, linestyle=(0, (1, 2)), label=f"{name}, α = {alpha:.3f}")
     look = {"xycoords": ("data", "axes fraction"), "color": colour, "va": "top"}
     align = "left" if side > 0 else "right"
     _text(ax, f"{name}\nα = {alpha:.3f}", (alpha, 0.99), (3 * side, 0), ha=align, **look)
 
 
-def _shade(ax: Axes, line: thermal.Line, spinodal: thermal.Line, **look: Any) -> None:
+def _shade(ax: Axes, line: Line, spinodal: Line, **look: Any) -> None:
     """Fill the region between a line and the spinodal."""
 
-    def points(line: thermal.Line) -> Floats:
+    def points(line: Line) -> Floats:
         return np.column_stack([line.alpha, line.temperature])
 
     back = points(spinodal)[spinodal.temperature <= line.temperature[-1]][::-1]
     ax.add_artist(Polygon(np.vstack([points(line), back]), linewidth=0, zorder=0.5, **look))
 
 
-def _line(
-    ax: Axes, line: thermal.Line, name: str, height: float | None = None, side: int = 1
-) -> None:
+def _line(ax: Axes, line: Line, name: str, height: float | None = None, side: int = 1) -> None:
     """Draw a line, and write its name along it at T = `height`: above if `side` is 1, or below."""
     ax.add_artist(Line2D(line.alpha, line.temperature, label=name, **_LINES[name]))
     if height is None:
@@ -178,7 +174,7 @@ def _region(ax: Axes, name: str, where: Place) -> None:
     _text(ax, name, where, (0, 0), ha="center", bbox=backing, **_REGION)
 
 
-def _band(ax: Axes, name: str, line: thermal.Line, spinodal: thermal.Line, height: float) -> None:
+def _band(ax: Axes, name: str, line: Line, spinodal: Line, height: float) -> None:
     """Name the narrow region between a line and the spinodal, from its right."""
     left, right = float(line.alpha_at(height)), float(spinodal.alpha_at(height))
     pointer = {"arrowstyle": "-", "color": style.INK, "linewidth": 0.6, "shrinkB": 0}

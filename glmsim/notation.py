@@ -1,0 +1,23 @@
+"""How tables and figures write the names of parameters and variables."""
+
+#: The control parameter of results that do not name their own, such as a hand-made Dataset.
+DEFAULT_CONTROL = "alpha"
+
+SYMBOLS = {"alpha": "α", "n": "N", "temperature": "T"}
+
+AXIS_LABELS = {
+    "acceptance": "share of moves accepted",
+    "alpha": "α = M/N (examples per weight)",
+    "budget": "budget (single-chain sweeps)",
+    "current_temperature": "temperature T",
+    "energy": "energy per weight, E/N",
+    "lag": "lag t (sweeps)",
+    "mse": "mean squared error, |x − x*|²/N",
+    "n": "N (weights)",
+    "overlap": "overlap with the teacher, m = x·x*/N",
+    "q": "overlap between two chains, q",
+    "self_overlap": "self-overlap, x·x/N",
+    "temperature": "temperature T",
+    "time": "time (sweeps or iterations)",
+    "waiting_time": "waiting time $t_w$ (sweeps)",
+}
