@@ -149,6 +149,7 @@ EDITS = [
     algorithm("vars(args)", "args = argparse.Namespace(**{str(X): 1})"),
     "@dataclass\nclass A:\n T: float\n def __post_init__(s): s.k = X\n k = 0\nit = A(1); it.k = 0",
     # Settings that resemble what runs leave behind.
+    algorithm("STEPS.copy().pop()", "STEPS = [X]"),
     algorithm("f()", "C = {'rate': X}\ndef f():\n C.setdefault('n', 1)\n return C.get('rate')"),
     algorithm("f()", "T = X\ndef f():\n global T\n T *= 0.9"),
     algorithm("f()", "def g(): return X\ndef f(): g().a = 1"),
@@ -227,6 +228,8 @@ def test_a_harmless_rewrite_is_not(define, source, old, new):
         ("def g():\n n = 0\n def f(): nonlocal n; n += 1\n return f\nf = g()", "f()"),
         ("data = xr.Dataset({'x': ('site', [1])})", "data.x.loc, data.indexes, str(data)"),
         ("from sklearn.dummy import DummyRegressor as D; d = D()", "d.fit([[0]], [seed])"),
+        ("times = collections.defaultdict(list)", "times[seed].append(1)"),
+        ("seen = []", "(seen\n  .append(seed))"),
         ("rng = np.random.default_rng(0)", "rng.random()"),
         ("lock = threading.Lock(); log = logging.getLogger('a')", "with lock: log.debug('a')"),
     ],

@@ -151,4 +151,7 @@ def _access(name: str, steps: list[dis.Instruction], done: dict[str, Any]) -> tu
         return "assign", (*(("cls",) if is_class else chain), done["STORE_ATTR"])
     if stored:
         return "assign" if keyed else "fill", chain
-    return ("fill", chain[:-1]) if chain[1:] and chain[-1] in _MUTATORS else ("read", chain)
+    if chain[1:] and chain[-1] in _MUTATORS:
+        return "fill", chain[:-1]
+    # As in `times[n].append(t)`, where the chain ends at the variable key.
+    return "fill" if "append" in done.values() else "read", chain
