@@ -142,7 +142,8 @@ def _check_form(runs: xr.Dataset, variable: str) -> None:
         fault = f"has the extra axis {extra[0]!r}: average over it, or call it 'chain' or 'time'"
     else:
         return
-    raise NotRecordedError(f"{variable!r} {fault}")
+    # Not a NotRecordedError, for which a figure would leave the algorithm out without a word.
+    raise ValueError(f"{variable!r} {fault}")
 
 
 def while_moving(runs: xr.Dataset, variable: str) -> xr.DataArray:

@@ -188,8 +188,9 @@ def _shared(facts: list[dict[str, str]]) -> dict[str, str]:
 
 def _sample_sizes(cells: list[xr.Dataset]) -> list[str]:
     """The numbers of finished instances and of chains, as ranges if they vary."""
-    done = [grouped(finished(runs)).any("repeat") for runs in cells if "instance" in runs.dims]
-    instances = {int(count) for each in done for count in each.sum("sample").values.flat} - {0}
+    done = [finished(x).broadcast_like(x["instance"]) for x in cells if "instance" in x.dims]
+    counts = (grouped(each).any("repeat").sum("sample").values for each in done)
+    instances = {int(count) for each in counts for count in each.flat} - {0}
     chains = {runs.sizes.get("chain", 1) for runs in cells if "acceptance" in runs}
     return [
         "–".join(map(str, sorted({min(sizes), max(sizes)}))) + f" {word}" + "s" * (max(sizes) > 1)

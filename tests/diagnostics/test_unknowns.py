@@ -218,7 +218,7 @@ def test_an_overlap_that_cannot_be_read_is_refused_in_plain_words(function):
         (data.assign(overlap=data.overlap.expand_dims(unit=2)), "extra axis 'unit'"),
     ):
         with pytest.raises(ValueError, match=words):
-            function(wrong)
+            function({"good": data, "wrong": wrong})
 
 
 def test_messages_name_the_cause():

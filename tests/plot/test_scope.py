@@ -148,6 +148,7 @@ def test_figures_own_up_to_missing_runs():
     ax = draw(plot.overlap_vs_time, {"a": data}, alpha=1)
     assert "3 runs missing" in ax.get_title("left")
     assert ax.get_legend().get_texts()[0].get_text() == "a (2/2, 3 undecided)"
+    assert "5 instances" in draw(plot.final, data.drop_vars("status")).get_title("left")
     data["recovery_time"].values[0] = np.inf
     marks = [line for line in draw(plot.time_to_recovery, data).lines if len(line.get_xdata())]
     assert {line.get_marker() for line in marks} & {"$?$", "$↑$"} == {"$?$"}
