@@ -8,9 +8,12 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from queue import SimpleQueue
 
 import threadpoolctl
+
+_limited = ContextVar("one_blas_thread", default=False)
 
 
 @contextmanager
@@ -20,7 +23,17 @@ def one_blas_thread() -> Iterator[None]:
     with ExitStack() as limits:
         holder.count(+1)
         limits.callback(holder.count, -1)
+        limits.callback(_limited.reset, _limited.set(True))
         _limit(limits)
+        yield
+
+
+@contextmanager
+def inherited_blas_limit() -> Iterator[None]:
+    """Limit a helper thread too, if its context was copied inside `one_blas_thread`."""
+    with ExitStack() as limits:
+        if _limited.get():
+            _limit(limits)
         yield
 
 

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
-from typing import Any, TypeVar
+from contextvars import ContextVar, copy_context
+from typing import Generic, TypeVar
 
 import numba
+
+from .blas import inherited_blas_limit
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -32,42 +34,36 @@ def limit_threads(threads: int) -> Iterator[None]:
 
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Apply `function` to each item on the available threads. Starting them costs about 0.2 ms."""
-    items = list(items)
-    threads = min(available_threads(), len(items))
-    if threads <= 1:
-        return [function(item) for item in items]
-    with ThreadPoolExecutor(threads, initializer=_limit.set, initargs=(1,)) as pool:
-        return list(pool.map(function, items))
+    return Threads(items).map(function)
 
 
-class Crew:
-    """Threads for a list of jobs that is run again and again, too briefly to start them each time.
+class Threads(Generic[Item]):
+    """Threads for one list of items. They wait between calls of `map`, and end with this object."""
 
-    They wait between runs, and end with the crew.
-    """
+    def __init__(self, items: Iterable[Item]) -> None:
+        self._items = list(items)
+        self._helpers = min(available_threads(), len(self._items)) - 1
+        self._pool = ThreadPoolExecutor(self._helpers) if self._helpers > 0 else None
 
-    def __init__(self, jobs: Iterable[tuple[Any, ...]]) -> None:
-        self._jobs = list(jobs)
-        self._helpers = min(available_threads(), len(self._jobs)) - 1
-        self._pool = ThreadPoolExecutor(self._helpers) if self._helpers else None
-
-    def run(self, function: Callable[..., None], *arguments: Any) -> None:
-        """Call ``function(*job, *arguments)`` for each job, on the thread that reaches it first."""
+    def map(self, function: Callable[[Item], Result]) -> list[Result]:
+        """Apply `function` to each item, on the thread that reaches it first."""
         if self._pool is None:
-            _work(function, self._jobs, arguments)
-            return
-        jobs = iter(self._jobs)
-        helping = [
-            self._pool.submit(_work, function, jobs, arguments) for _ in range(self._helpers)
-        ]
-        _work(function, jobs, arguments)
-        for helper in helping:
-            if not helper.cancel():
-                helper.result()
+            return [function(item) for item in self._items]
+        waiting, results = enumerate(self._items), dict[int, Result]()
 
+        def work() -> None:
+            try:
+                with inherited_blas_limit():
+                    results.update((k, function(item)) for k, item in waiting)
+            finally:
+                list(waiting)  # after an error or Ctrl-C, no thread begins another item
 
-def _work(
-    function: Callable[..., None], jobs: Iterable[tuple[Any, ...]], arguments: tuple[Any, ...]
-) -> None:
-    for job in jobs:
-        function(*job + arguments)
+        with limit_threads(1):
+            helpers = [self._pool.submit(copy_context().run, work) for _ in range(self._helpers)]
+            try:
+                work()
+            finally:
+                for helper in helpers:
+                    if not helper.cancel():
+                        helper.result()
+        return [results[k] for k in range(len(self._items))]

@@ -1,4 +1,9 @@
-"""The exact posterior of a few binary weights, by a sum over all their values."""
+"""The exact posterior of a few binary weights, by a sum over all their values.
+
+    Z = Σ_x prior(x) exp(−E(x)/T)        ⟨x⟩ = Σ_x x prior(x) exp(−E(x)/T) / Z
+
+Batches of states are summed apart, each from its own lowest energy so that nothing underflows.
+"""
 
 import math
 from collections.abc import Callable

@@ -1,4 +1,16 @@
-"""Naive mean field for binary weights: the baseline that lacks GAMP's reaction term."""
+"""Naive mean field for binary weights: the baseline that lacks GAMP's reaction term.
+
+Over independent weights with the means a, it maximises the evidence lower bound
+
+    −Σ_μ ⟨loss(y_μ, z_μ)⟩/T − Σ_i KL(q_i ‖ prior),   with z ~ N(ω = F a, V = F² (1 − a²))
+
+With g = −∂_ω ⟨loss⟩/T and d = −∂_ω g, a sweep sets each weight in turn to
+
+    a_i = tanh(prior's field + Σ_μ F_μi g_μ + a_i Σ_μ F_μi² d_μ)
+
+Unlike GAMP's, this ω is no cavity mean. For coordinate ascent on the bound, see Blei, Kucukelbir
+and McAuliffe, "Variational inference: a review for statisticians" (arXiv:1601.00670).
+"""
 
 import math
 from dataclasses import dataclass, field
@@ -11,12 +23,13 @@ from ..arrays import Array
 from ..compiled.jit import kernel, summation
 from ..compiled.vectors import aligned_zeros, padded
 from ..iterative.algorithm import Iterates, IterativeAlgorithm, Solver
+from ..iterative.damping import blend
 from ..iterative.sums import average
 from ..model import losses
 from ..observables import Observe
 from .instance import Instance
 from .matrix import column
-from .matvec.passes import Passes, blend
+from .matvec.products import Products
 from .smoothed_loss import smoother
 from .starting_moments import starting_moments
 
@@ -30,8 +43,7 @@ _VARIANCE_FLOOR = 1e-10  # relative to a typical V for unbiased weights
 class MeanField(IterativeAlgorithm[Instance]):
     """Coordinate-ascent variational inference, with independent binary weights.
 
-    The objective is the evidence lower bound −⟨E⟩/T − KL(q ‖ prior), with each pre-activation
-    taken as Gaussian. It estimates ln Z from below, up to that approximation, and never falls.
+    Its ``objective`` never falls, and bounds ln Z from below as far as each z is Gaussian.
 
     Parameters
     ----------
@@ -99,10 +111,10 @@ class _CoordinateAscent(Solver):
         self._temperature, self._tolerance = temperature, tolerance
         self._smoothed = smoother(instance, loss)
         self._scratch = aligned_zeros((2, padded(instance.m)), np.float32)
-        self._passes, self._rate = Passes(instance.matrix, np.float64), 1.0
+        self._products, self._rate = Products(instance.matrix, np.float64), 1.0
         self._prior = instance.model.prior
         self._bias = math.atanh(self._prior.moments[0])
-        self._floor = _variance_floor(self._passes)
+        self._floor = _variance_floor(self._products)
         self._stuck = False  # whether no step, however short, keeps the objective from falling
         self._point = self._evaluate(np.arctanh(np.clip(mean, -1 + 1e-9, 1 - 1e-9)) - self._bias)
 
@@ -142,18 +154,18 @@ class _CoordinateAscent(Solver):
     def _evaluate(self, field: Array) -> _Point:
         moments, scale = self._prior.evaluate("tilted", 0.0, field), self._instance.matrix.scale
         log_z, mean, variance = moments[0], moments[1], moments[2]
-        sums = self._passes.scatter(mean, variance)
+        sums = self._products.forward(mean, variance)
         smoothed = self._smoothed(scale * sums[0], scale**2 * (sums[1] + self._floor))
         energy = average(smoothed[0]) * self._instance.m
         divergence = average(field * mean - log_z) * field.size
         return _Point(field, mean, -energy / self._temperature - divergence, energy, smoothed)
 
 
-def _variance_floor(passes: Passes) -> Array:
+def _variance_floor(products: Products) -> Array:
     """Return what is added to each unscaled V, so that the smoothed loss keeps its derivatives."""
-    ones = np.ones(passes.matrix.n)
-    rows = passes.scatter(ones, ones)[1]
-    columns = passes.gather(np.ones(rows.size), np.ones(rows.size))[1] * ones.size / rows.size
+    ones = np.ones(products.matrix.n)
+    rows = products.forward(ones, ones)[1]
+    columns = products.backward(np.ones(rows.size), np.ones(rows.size))[1] * ones.size / rows.size
     # Medians keep a huge entry, row or column from blurring the other examples.
     typical = min([rows.mean(), *(4 * np.median(x[x > 0]) for x in (rows, columns) if x.any())])
     return np.asarray(np.maximum(_VARIANCE_FLOOR * (typical or 1.0), _VARIANCE_FLOOR**2 * rows))

@@ -10,7 +10,7 @@ from .. import checks
 from ..arrays import Array
 from ..trajectory import by_chain
 from .matrix import Matrix
-from .matvec.passes import Passes
+from .matvec.products import Products
 
 _BLOCK = 2**20  # entries of a temporary array
 _TILE = 2**15  # entries of F that stay in the cache beside their squares
@@ -97,11 +97,11 @@ def _products(F: Any, linear: Array, diagonals: Array) -> tuple[Array, Array]:
         return (F @ linear.T).T, (F.power(2) @ diagonals.T).T
     if len(linear) > 1 or F.dtype not in (np.float32, np.float64) or not F.flags.forc:
         return _tiled_products(F, linear, diagonals)
-    # For one Gaussian these are GAMP's own passes, over F or over its transpose.
+    # For one Gaussian these are GAMP's own products, over F or over its transpose.
     if F.flags.f_contiguous:
-        sums = Passes(Matrix(F.T, m), np.float64).scatter(linear[0], diagonals[0])
+        sums = Products(Matrix(F.T, m), np.float64).forward(linear[0], diagonals[0])
     else:
-        sums = Passes(Matrix(F.view(), n), np.float64).gather(linear[0], diagonals[0])
+        sums = Products(Matrix(F.view(), n), np.float64).backward(linear[0], diagonals[0])
     return sums[:1], sums[1:]
 
 

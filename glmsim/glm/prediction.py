@@ -1,4 +1,12 @@
-"""Labels for new examples, and how often they are wrong."""
+"""Labels for new examples, and how often they are wrong.
+
+The Bayesian prediction for an example f averages the channel over the posterior,
+
+    P(y | f) = E_x P(y | z = f·x)
+
+Samples give that average directly. Means a and a covariance Σ give z ~ N(f·a, fᵀ Σ f), as in Opper
+and Winther, Phys. Rev. Lett. 76, 1964 (1996). `mixtures` finds these moments of z.
+"""
 
 import json
 import math
@@ -18,14 +26,13 @@ from ..samplers.mixing import check_mixed
 from ..trajectory import by_chain, check_instance, labelled
 from .continuity_correction import is_whole, jumps, tie_shifts
 from .data import Classes, Table, read_examples, read_labels, read_weights
-from .gamp.beliefs import Beliefs, Response
 from .instance import Instance
 from .matrix import Matrix
 from .mixtures import Mixture, gaussians, posterior
 from .model import Model
 from .narrowest_form import narrowest_form
 
-_BATCH = 2**19  # numbers in the beliefs that are evaluated together
+_BATCH = 2**19  # numbers in the Gaussians that are evaluated together
 _TIE = 1e-12  # a label's mean this close to zero favours neither class
 _NUDGE = 1e-30
 
@@ -162,7 +169,7 @@ class FreshExamples:
         return _error(self._channel, self._labels, means)
 
 
-def leave_one_out_error(instance: Instance, beliefs: Beliefs, response: Response) -> float | None:
+def leave_one_out_error(instance: Instance, omega: Array, V: Array, log_z: Array) -> float | None:
     """Return the error of predicting each label from all others (Opper and Winther, 1996).
 
     GAMP's ω and V are just such a prediction. A channel without label moments gives None.
@@ -170,10 +177,10 @@ def leave_one_out_error(instance: Instance, beliefs: Beliefs, response: Response
     channel = instance.model.channel
     if channel.binary:
         # Z is the probability given to the true label, so a tie has Z = 1/2.
-        return _share_wrong(response.log_z, -math.log(2))
+        return _share_wrong(log_z, -math.log(2))
     if not channel.discrete and type(channel).label_moments is Channel.label_moments:
         return None
-    return _error(channel, instance.y, channel.label_moments(beliefs.omega, beliefs.V)[0])
+    return _error(channel, instance.y, channel.label_moments(omega, V)[0])
 
 
 def _one_run(model: Model, trajectory: xr.Dataset, check_mixing: bool) -> xr.Dataset:
@@ -234,7 +241,7 @@ def _label_moments(model: Model, F: Array, shifts: Array, mixture: Mixture, time
 
 
 def _history(run: xr.Dataset) -> Iterator[tuple[Mixture, int]]:
-    """Yield the beliefs up to the last step, and how many times are in each batch of them.
+    """Yield the Gaussians up to the last step, and how many times are in each batch of them.
 
     A batch shares one reading of F.
     """

@@ -1,13 +1,64 @@
-"""Damping that sets in when an iteration goes round in circles, and not before."""
+"""The loop of a fixed-point iteration, with damping that sets in only once it is unstable."""
+
+from abc import abstractmethod
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Array
+from ..compiled.jit import formula
+from .algorithm import Iterates, Solver
 from .sums import dot
 
+_MOST_RESTARTS = 4
 _WINDOW = 8  # full steps over which progress is judged
 _SLOWDOWN = 0.7
 _SLOWEST = 0.05
+
+
+@formula
+def blend(old: Any, new: Any, rate: float) -> Any:
+    """Move the share `rate` of the way from `old` to `new`."""
+    return (1 - rate) * old + rate * new
+
+
+class DampedSolver(Solver):
+    """An iteration with a fixed `damping`, or if that is None with as much as it needs.
+
+    Then oscillations shorten the steps, and a blow-up restarts the run with steps half as long.
+    """
+
+    def __init__(self, damping: float | None) -> None:
+        self._adaptive, self._damper = damping is None, Damper(1 - (damping or 0.0))
+
+    def iterates(self) -> Iterates:
+        for attempt in range(1 + _MOST_RESTARTS * self._adaptive):
+            self._restart()
+            rate = 1.0  # the first step has no earlier fields to keep
+            if not attempt:
+                yield self._record(damping=0.0)
+            while outcome := self._step(rate):
+                step, ending = outcome
+                self.status = ending or self.status
+                yield self._record(damping=1 - rate)
+                if ending:
+                    return
+                if self._adaptive:
+                    self._damper.observe(step)
+                rate = self._damper.rate
+            self.status, self._damper = "diverged", Damper(self._damper.rate / 2)
+
+    @abstractmethod
+    def _restart(self) -> None:
+        """Go to the start."""
+
+    @abstractmethod
+    def _step(self, rate: float) -> tuple[Array, str | None] | None:
+        """Take the share `rate` of a step. Return it and any final status, or None on a blow-up."""
+
+    @abstractmethod
+    def _record(self, **record: Any) -> tuple[Array, dict[str, Any]]:
+        """Return the latest means, and `record` with what else is recorded of them."""
 
 
 class Damper:

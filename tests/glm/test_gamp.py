@@ -236,6 +236,6 @@ def test_a_teacher_that_the_prior_cannot_give_only_scores_the_run(algorithm, sta
 
 def test_fresh_examples_for_a_users_instance_are_refused_before_any_work(monkeypatch):
     drawn = PERCEPTRON.sample(50, 1.0, seed=0)
-    monkeypatch.delattr("glmsim.glm.gamp.matrix_structure.Features.of")
+    monkeypatch.delattr("glmsim.glm.gamp.matrix_structure.MatrixStructure.of")
     with pytest.raises(ValueError, match="held-out"):
         run(gs.Instance(drawn.F, drawn.y, PERCEPTRON, drawn.teacher), test_examples=100)

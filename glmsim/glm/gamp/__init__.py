@@ -1,1 +1,1 @@
-"""Generalized approximate message passing. `iteration` has its equations."""
+"""Generalized approximate message passing. `algorithm` has its equations."""

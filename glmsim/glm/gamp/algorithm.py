@@ -7,32 +7,30 @@ From the prior's moments a and v, and g = 0, one iteration is
     A = −(F²)ᵀ ∂_ω g     B = A a + Fᵀ g
     a, v = the moments of prior(x) exp(B x − A x²/2)
 
-`diagonal` and `full` hold the forms of this step, `course` the loop round it, and `convergence`
-the decision to stop.
+See Rangan, ISIT 2011 (arXiv:1010.5141). The terms −V g and A a are in `onsager_reaction`. The step
+has three forms, `diagonal`, `offset` and `expectation_propagation`, and `solver` repeats it.
 """
 
-import contextlib
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from ... import checks
 from ...arrays import Array
-from ...iterative.algorithm import Iterates, IterativeAlgorithm, Solver
-from ...iterative.sums import average
+from ...iterative.algorithm import IterativeAlgorithm, Solver
 from ...observables import Observe
 from ..instance import Instance
-from ..prediction import FreshExamples, leave_one_out_error
+from ..prediction import FreshExamples
 from ..starting_moments import starting_moments
-from .beliefs import Beliefs, Iteration, Response
-from .expectation_propagation import Full
-from .iteration import Centred, Textbook
-from .loop import Course
-from .matrix_structure import FEW_WEIGHTS, SINGLE_RANGE, Features
+from .diagonal import DiagonalForm
+from .expectation_propagation import ExpectationPropagation
+from .iterate import Form
+from .matrix_structure import FEW_WEIGHTS, SINGLE_RANGE, MatrixStructure
+from .offset import OffsetForm
+from .solver import GAMPSolver
 
 _COVARIANCES = ("auto", "diagonal", "full")
 _TIME_INDICES = ("correct", "historical")
@@ -98,15 +96,11 @@ class GAMP(IterativeAlgorithm[Instance]):
         }
         if self.damping is not None:
             fields["damping"] = checks.number("damping", self.damping, at_least=0, below=1)
-        if self._historical and self.covariance == "full":
+        if self.time_indices == "historical" and self.covariance == "full":
             raise ValueError("time_indices='historical' has no form with covariance='full'")
         if self.test_examples and "test_error" in (self.observe or ()):
             raise ValueError("observe cannot record 'test_error', which test_examples records")
         return fields
-
-    @property
-    def _historical(self) -> bool:
-        return self.time_indices == "historical"
 
     def result_bytes(self, n: int) -> int:
         """Return about how large a trajectory on `n` uncorrelated weights is."""
@@ -118,113 +112,46 @@ class GAMP(IterativeAlgorithm[Instance]):
     def _solver(
         self, instance: Instance, start: Array | None, seed: np.random.SeedSequence
     ) -> Solver:
-        start_seed, test_seed = seed.spawn(2)
-        test = (
-            FreshExamples(instance, self.test_examples, test_seed) if self.test_examples else None
+        random = self.test_examples or start is not None or instance.model.symmetric
+        start_seed, test_seed = seed.spawn(2) if random else (seed, seed)  # spawning is slow
+        size = self.test_examples
+        test = FreshExamples(instance, size, test_seed) if size else None
+        structure = MatrixStructure.of(instance.matrix)
+        form, begin = self._form(instance, structure)
+        mean, variance = starting_moments(instance, start, start_seed)
+        return GAMPSolver(self, instance, structure, form, lambda: begin(mean, variance), test)
+
+    def _form(
+        self, instance: Instance, structure: MatrixStructure
+    ) -> tuple[str, Callable[[Array, Array], Form]]:
+        """Return the cheapest form that suits the problem: its name, and what starts it."""
+        historical = self.time_indices == "historical"
+        automatic = self.covariance == "auto" and not historical
+        if self.covariance == "full" or (automatic and structure.needs_covariance(instance.model)):
+            return "full", functools.partial(ExpectationPropagation, instance)
+        if structure.centre is not None and not historical:
+            return "offset", functools.partial(OffsetForm, instance, centre=structure.centre)
+        precise = 0 < self.tolerance < _SINGLE_TOLERANCE
+        dtype = (
+            np.float64
+            if precise or not _suits_single_precision(instance, structure)
+            else np.float32
         )
-        moments = starting_moments(instance, start, start_seed)
-        features = Features.of(instance.matrix)
-        form = self._form(instance, features)
-        begin = self._iteration(instance, features, form, *moments)
-        course = Course(instance, features, begin, self._fixed_rate, self.tolerance)
-        return _Run(self, instance, course, form, test)
-
-    @property
-    def _fixed_rate(self) -> float | None:
-        if self.damping is None and not self._historical:
-            return None
-        return 1 - (self.damping or 0.0)
-
-    def _form(self, instance: Instance, features: Features) -> str:
-        """Return the name of the cheapest form of the iteration that suits the problem."""
-        if self._historical:
-            return "diagonal"
-        if self.covariance == "full" or (
-            self.covariance == "auto" and features.need_covariance(instance.model)
-        ):
-            return "full"
-        return "diagonal" if features.centre is None else "offset"
-
-    def _iteration(
-        self, instance: Instance, features: Features, form: str, mean: Array, variance: Array
-    ) -> Callable[[], Iteration]:
-        """Return what begins the iteration."""
-        if form == "full":
-            return functools.partial(Full, instance, mean, variance)
-        if form == "offset" and features.centre is not None:
-            return functools.partial(Centred, instance, mean, variance, features.centre)
-        single = (
-            features.suit_single_precision
-            and _suits_single_precision(instance, features)
-            and not 0 < self.tolerance < _SINGLE_TOLERANCE
-        )
-        dtype = np.float32 if single else np.float64
-        return functools.partial(
-            Textbook, instance, mean, variance, features, dtype, self._historical
+        return "diagonal", lambda mean, variance: DiagonalForm(
+            instance, mean, variance, structure.row_totals, dtype, historical
         )
 
-    def _record(
-        self,
-        instance: Instance,
-        beliefs: Beliefs,
-        response: Response,
-        rate: float,
-        test: FreshExamples | None,
-    ) -> dict[str, Any]:
-        record: dict[str, Any] = {"damping": 1 - rate, "mean_variance": average(beliefs.variance)}
-        if (error := leave_one_out_error(instance, beliefs, response)) is not None:
-            record["leave_one_out_error"] = error
-        if test:
-            record["test_error"] = test.error(beliefs.mean, beliefs.variance)
-        if self.snapshots:
-            record |= {"snapshots": beliefs.mean, "variance_snapshots": beliefs.variance}
-        return record
 
-
-@dataclass
-class _Run(Solver):
-    settings: GAMP
-    instance: Instance
-    course: Course
-    form: str
-    test: FreshExamples | None
-
-    def iterates(self) -> Iterates:
-        # BLAS rounds differently with its number of threads, so `Full` brings its own.
-        with _thread_pools().limit(limits=1) if self.form == "full" else contextlib.nullcontext():
-            for beliefs, response in self.course:
-                self._last, rate = beliefs, self.course.rate
-                record = self.settings._record(self.instance, beliefs, response, rate, self.test)
-                yield beliefs.mean, record
-
-    def results(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        self.status = self.course.status
-        attrs = {"form": self.form, "time_indices": self.settings.time_indices}
-        return _posterior(self._last), attrs
-
-
-def _suits_single_precision(instance: Instance, features: Features) -> bool:
+def _suits_single_precision(instance: Instance, structure: MatrixStructure) -> bool:
     """Return whether rounding z to float32 loses nothing beside the prior's width and the noise."""
     prior, channel = instance.model.prior, instance.model.channel
+    if not structure.suits_single_precision:
+        return False
     if not 1 / SINGLE_RANGE < prior.second_moment < min(SINGLE_RANGE, 1e3 * prior.moments[1]):
         return False
     if channel.binary or channel.noiseless:
         return True
     labels = instance.y[:64]
     precision = -channel.evaluate("tilted", labels, labels, 0.0)[2].min()
-    square = prior.second_moment * features.row_totals[1].max() * instance.matrix.scale**2
+    square = prior.second_moment * structure.row_totals[1].max() * instance.matrix.scale**2
     return bool(precision * square < _SINGLE_SIGNAL)
-
-
-@functools.cache
-def _thread_pools() -> ThreadpoolController:
-    """Find the BLAS libraries, which takes longer than a small run."""
-    return ThreadpoolController()
-
-
-def _posterior(beliefs: Beliefs) -> dict[str, Any]:
-    variables: dict[str, Any] = {"variance": (("site",), beliefs.variance)}
-    if beliefs.modes is not None:
-        variables["covariance_modes"] = (("mode", "site"), beliefs.modes)
-        variables["covariance_signs"] = (("mode",), beliefs.signs)
-    return variables

@@ -1,9 +1,13 @@
-"""The iteration that keeps the whole covariance of the weights.
+"""Expectation propagation, or adaptive TAP: the form that keeps the weights' whole covariance.
 
-This is adaptive TAP, also known as expectation propagation. Each prior factor and each label is
-replaced by a Gaussian factor exp(B u − A u²/2), where u is a weight or a pre-activation. It is
-chosen to match two moments, and one that is Gaussian already stands for itself. The cavity fields
-that GAMP takes from the independence of the entries then come from linear algebra instead.
+Each prior factor and each label is replaced by a Gaussian factor exp(B u − A u²/2), where u is a
+weight x or a pre-activation z. Their product has the covariance and the mean
+
+    Σ = (diag A_x + Fᵀ diag(A_z) F)⁻¹        a = Σ (B_x + Fᵀ B_z)
+
+Dividing a factor out of its u's marginal leaves the cavity distribution. The new factor is that
+which gives u the mean and variance that the cavity has with the true factor; a true factor that is
+Gaussian stands for itself. See Opper and Winther, Phys. Rev. E 64, 056131 (2001).
 
 The product of the factors is a problem of least squares, with a row for each. If a row has the
 leverage h, its u has the variance h/A, and without that factor the variance h/(A (1 − h)).
@@ -13,11 +17,12 @@ import numpy as np
 
 from ... import checks
 from ...arrays import Array
+from ...iterative.damping import blend
 from ...model.channels import Linear
 from ...model.priors import Gaussian
 from ..instance import Instance
-from ..matvec.passes import Passes, blend
-from .beliefs import Beliefs, Response
+from ..matvec.products import Products
+from .iterate import Iterate, Response
 from .least_squares import Projection, project, row_squares, unit_vectors
 from .matrix_structure import examples
 
@@ -28,8 +33,8 @@ _FEW_WEIGHTS = 128  # up to here the covariance has N modes, also if there are f
 _DOMINANT = 1e4  # the variance that a weight would give z, relative to the median weight's
 
 
-class Full:
-    """Adaptive TAP, at a cost of order N·M·min(N, M) a step."""
+class ExpectationPropagation:
+    """The full form, at a cost of order N·M·min(N, M) a step."""
 
     def __init__(self, instance: Instance, mean: Array, variance: Array) -> None:
         self._instance, self._prior = instance, instance.model.prior
@@ -41,10 +46,10 @@ class Full:
         self._wide = n > max(m, _FEW_WEIGHTS)
         self._weight_factors = np.stack([np.ones(n), mean]) / self._sharpened(variance, 0.0)
         self._label_factors = np.zeros((2, m))
-        self._passes = Passes(instance.matrix, np.float64)
-        z, V = self._passes.scatter(mean, variance) * [[scale], [scale**2]]
+        self._products = Products(instance.matrix, np.float64)
+        z, V = self._products.forward(mean, variance) * [[scale], [scale**2]]
         self._centre = np.concatenate([z, mean])
-        self.beliefs = Beliefs(mean, variance, z, V, z=z, z_variance=V)
+        self.iterate = Iterate(mean, variance, z, V, z=z, z_variance=V)
 
     def step(self, response: Response, rate: float) -> None:
         m, scale = self._instance.m, self._instance.matrix.scale
@@ -55,7 +60,7 @@ class Full:
         # Solving for the change of the mean corrects the rounding of the step before.
         fit = self._fit(root, (field - precision * self._centre) / root)
         mean = self._centre[m:] + fit.fitted[m:] / root[m:]
-        z = scale * self._passes.scatter(mean, mean)[0]
+        z = scale * self._products.forward(mean, mean)[0]
         self._centre = np.concatenate([z, mean])
         z_variance = fit.leverage[:m] / precision[:m]
         variance, modes, signs = self._covariance(fit, precision[m:])
@@ -71,7 +76,7 @@ class Full:
         self._weight_factors = blend(self._weight_factors, matched, rate)
 
         V = z_variance / fit.complement[:m]
-        self.beliefs = Beliefs(mean, variance, z - V * pull[:m], V, modes, signs, z, z_variance)
+        self.iterate = Iterate(mean, variance, z - V * pull[:m], V, modes, signs, z, z_variance)
 
     def _match_labels(self, response: Response) -> Array:
         channel, y = self._instance.model.channel, self._instance.y
@@ -79,13 +84,13 @@ class Full:
             return np.asarray(np.stack([np.ones(y.size), y]) / channel.noise)
         # A label that widens its cavity would need a negative precision. Such labels get next to
         # none, and the others give up as much, which keeps the total right.
-        V = np.maximum(self.beliefs.V, response.V / _SHARPEST)
+        V = np.maximum(self.iterate.V, response.V / _SHARPEST)
         gain = V * response.d
         positive = np.maximum(gain, 0)
         if positive.any():
             positive *= max(gain.sum(), 0) / positive.sum()
         A = np.maximum(positive / np.maximum(1 - positive, 1 / _SHARPEST), 1 / _SHARPEST) / V
-        return np.stack([A, A * (self.beliefs.omega + V * response.g) + response.g])
+        return np.stack([A, A * (self.iterate.omega + V * response.g) + response.g])
 
     def _match_weights(self, A: Array, B: Array, mean: Array, variance: Array) -> Array:
         # A weight torn between two modes can be wider than its cavity, and would need a negative

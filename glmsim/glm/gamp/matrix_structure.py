@@ -11,9 +11,9 @@ from ...arrays import Array
 from ...model.channels import Linear
 from ...model.priors import Gaussian
 from ..matrix import Matrix
-from ..matvec.passes import Passes
+from ..matvec.products import Products
 from ..model import Model
-from .correlated_pairs import SAMPLE_BITS, correlations, likely_pairs
+from .correlated_pairs import SAMPLE_BITS, largest_correlation
 
 #: Squared scales within this factor of 1 keep every product in range in single precision.
 SINGLE_RANGE = 1e8
@@ -28,7 +28,7 @@ _ROW_RUN = 16  # rows that share a cache line
 
 
 @dataclass(frozen=True)
-class Features:
+class MatrixStructure:
     """The columns of a matrix in summary, in its unscaled units.
 
     Attributes
@@ -51,21 +51,21 @@ class Features:
         """Summarise `matrix`: in one quick pass, and further careful ones if it is unusual."""
         m = matrix.m
         if matrix.columns.dtype != np.float64:
-            sums, row_totals = Passes(matrix, np.float32).totals()
+            sums, row_totals = Products(matrix, np.float32).totals()
             power = sums[1] / m
             if matrix.independent or (
                 power.min() > 0 and _is_moderate(power) and not _is_offset(sums, m)
             ):
                 return cls(matrix, None, power, row_totals)
-        sums, row_totals = Passes(matrix, np.float64).totals()
+        sums, row_totals = Products(matrix, np.float64).totals()
         mean, power = sums / m
         if not _is_offset(sums, m):
             return cls(matrix, None, power, row_totals)
-        _, squares = Passes(matrix, np.float64, mean).gather(np.ones(m), np.ones(m))
+        _, squares = Products(matrix, np.float64, mean).backward(np.ones(m), np.ones(m))
         return cls(matrix, mean, squares / m, row_totals)
 
     @property
-    def suit_single_precision(self) -> bool:
+    def suits_single_precision(self) -> bool:
         return self.matrix.independent or (
             self.matrix.columns.dtype != np.float64
             and _is_moderate(self.power)
@@ -82,7 +82,7 @@ class Features:
         square = (self._mean_squares * squares).sum() * rows / (rows.mean() or 1.0)
         return np.asarray(self.matrix.scale * np.sqrt(square))
 
-    def need_covariance(self, model: Model) -> bool:
+    def needs_covariance(self, model: Model) -> bool:
         """Return whether GAMP should keep the weights' full covariance.
 
         Correlated columns and outliers need it. Otherwise it is kept where it is cheap and the
@@ -111,7 +111,7 @@ class Features:
     def _has_outlier(self) -> bool:
         """Return whether one entry makes up much of its column, and of an unusually long row.
 
-        That label then speaks of one weight, and the diagonal form counts it again at every step.
+        That label then depends on one weight, and the diagonal form counts it again at every step.
         """
         squares = self.row_totals[1]
         longest = np.argsort(squares)[-_SUSPECT_ROWS:]
@@ -133,16 +133,14 @@ class Features:
         return np.flatnonzero(self.power > (0 if self.centre is None else 1e-20 * self.centre**2))
 
     def _has_correlated_pair(self) -> bool:
-        """Let a sample name the suspects, and all examples judge them."""
         m, sites = self.matrix.m, self.varying
         if sites.size > max(10 * m, 512):
-            return False  # the labels say little of any weight, and the search outlasts a run
+            return False  # every weight stays near its prior, and the search outlasts a run
         centre = np.zeros(self.matrix.n) if self.centre is None else self.centre
         sample = self._sample(SAMPLE_BITS, 4 * _ROW_RUN)
         above = np.hstack([run > centre[:, None] for run in sample])
-        pairs = sites[likely_pairs(above[sites])]
         least = max(_PAIR_CORRELATION, math.tanh(7 / m**0.5))  # 7 standard deviations
-        return bool((np.abs(correlations(self.matrix, centre, self.power, pairs)) > least).any())
+        return largest_correlation(self.matrix, sites, above[sites], centre, self.power) > least
 
     def _sample(self, size: int, run: int) -> list[Array]:
         """Return up to `size` examples, in evenly spread runs of `run`."""

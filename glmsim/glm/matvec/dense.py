@@ -4,6 +4,7 @@ Six columns share each load and store of the vectors, and just leave their sums 
 Squares are formed on the way, so F² is never stored. Arithmetic is in the vectors' precision.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from ...compiled.vectors import aligned_zeros, padded
 from ..matrix import Matrix, column
 
 GROUP = 6
+LANES = 8  # float64 in the widest vectors
 #: The entries that are worth a thread's while.
 CHUNK_ENTRIES = 2**18
 
@@ -27,9 +29,9 @@ class Workspace(NamedTuple):
     Attributes
     ----------
     inputs
-        The rows g and d, to be gathered. Beyond `m` they are zero.
+        The rows g and d of `backward`. Beyond `m` they are zero.
     sums
-        The rows z and V, to be scattered into.
+        The rows z and V, to which `forward` adds.
     staging
         Two rows of float64, with room for a group's sites side by side.
     """
@@ -40,6 +42,11 @@ class Workspace(NamedTuple):
     sums: Array
     scratch: Array
     staging: Array
+
+
+#: The types of `backward` and `forward`, here and in `packed`.
+Backward = Callable[[Workspace, range, Any, Array], None]
+Forward = Callable[[Workspace, range, Any, Array, Array], None]
 
 
 def prepare(matrix: Matrix, dtype: DTypeLike, chunks: int) -> tuple[Array, Array]:
@@ -61,36 +68,36 @@ def count_groups(columns: int) -> int:
 
 
 @summation
-def gather(work: Workspace, group: range, centre: Any, sites: Array) -> None:
+def backward(work: Workspace, group: range, centre: Any, sites: Array) -> None:
     """Set the first two rows of `sites` to Σ_μ F g and Σ_μ F² d, for the group's columns."""
     g, d = work.inputs[0], work.inputs[1]
     columns, shift = _columns(work, group), _values(centre, group, g)
     sums = _no_sums(g)
     for mu in range(work.m):
-        sums = _gathered(sums, _row(columns, shift, mu, g), g[mu], d[mu])
+        sums = _backward_terms(sums, _row(columns, shift, mu, g), g[mu], d[mu])
     _store(sums, group, sites)
 
 
 @summation
-def scatter(work: Workspace, group: range, centre: Any, means: Array, variances: Array) -> None:
+def forward(work: Workspace, group: range, centre: Any, means: Array, variances: Array) -> None:
     """Add the group's share of F a to z, and of F² v to V."""
     z, V = work.sums[0], work.sums[1]
     columns, shift = _columns(work, group), _values(centre, group, z)
     a, v = _values(means, group, z), _values(variances, group, z)
     for mu in range(work.m):
-        z[mu], V[mu] = _scattered(z[mu], V[mu], _row(columns, shift, mu, z), a, v)
+        z[mu], V[mu] = _forward_terms(z[mu], V[mu], _row(columns, shift, mu, z), a, v)
 
 
 @summation
-def tally(work: Workspace, group: range, ones: Array, sites: Array) -> None:
-    """Gather and scatter with all weights 1."""
+def totals(work: Workspace, group: range, ones: Array, sites: Array) -> None:
+    """Do `backward` and `forward` at once, on vectors of ones."""
     z, V, one = work.sums[0], work.sums[1], work.sums.dtype.type(1)
     columns, shift, sums = _columns(work, group), _values(None, group, z), _no_sums(z)
     counted = _values(ones, group, z)
     for mu in range(work.m):
         row = _row(columns, shift, mu, z)
-        sums = _gathered(sums, row, one, one)
-        z[mu], V[mu] = _scattered(z[mu], V[mu], row, counted, counted)
+        sums = _backward_terms(sums, row, one, one)
+        z[mu], V[mu] = _forward_terms(z[mu], V[mu], row, counted, counted)
     _store(sums, group, sites)
 
 
@@ -136,7 +143,7 @@ def _no_sums(like: Array) -> Any:
 
 
 @summation
-def _gathered(sums: Any, row: Any, g: float, d: float) -> Any:
+def _backward_terms(sums: Any, row: Any, g: float, d: float) -> Any:
     # Finishing with one entry before the next leaves just enough registers.
     def at(k: int) -> Any:
         return sums[k][0] + row[k] * g, sums[k][1] + row[k] * row[k] * d
@@ -145,7 +152,7 @@ def _gathered(sums: Any, row: Any, g: float, d: float) -> Any:
 
 
 @formula
-def _scattered(z: float, V: float, row: Any, a: Any, v: Any) -> tuple[float, float]:
+def _forward_terms(z: float, V: float, row: Any, a: Any, v: Any) -> tuple[float, float]:
     for k in range(GROUP):
         z, V = z + row[k] * a[k], V + row[k] * row[k] * v[k]
     return z, V

@@ -1,10 +1,10 @@
 """The inner loops of a pass over a ±1 matrix, which take a byte of eight entries in one step.
 
-A byte has 256 values. To gather, tabulate the signed sum of eight g for each value, and let the
-columns look theirs up. To scatter, add each column's weight to the tally of its value, and turn
+A byte has 256 values. For Fᵀ g, tabulate the signed sum of eight g for each value, and let the
+columns look theirs up. For F a, add each column's weight to the tally of its value, and turn
 the tallies into eight z at the end. All squares are 1.
 
-These are the functions of `groups`, for one group of many columns, which share the cost of the
+These are the functions of `dense`, for one group of many columns, which share the cost of the
 tables. They take no centre.
 """
 
@@ -45,7 +45,7 @@ def count_groups(columns: int) -> int:
 
 
 @summation
-def gather(work: Workspace, group: range, centre: Any, sites: Array) -> None:
+def backward(work: Workspace, group: range, centre: Any, sites: Array) -> None:
     """Set the first two rows of `sites` to Σ_μ F g and Σ_μ F² d, for the group's columns."""
     g, d, tables = work.inputs[0], work.inputs[1], work.scratch
     linear, square = sites[0][group.start : group.stop], sites[1][group.start : group.stop]
@@ -66,7 +66,7 @@ def gather(work: Workspace, group: range, centre: Any, sites: Array) -> None:
 
 
 @summation
-def scatter(work: Workspace, group: range, centre: Any, means: Array, variances: Array) -> None:
+def forward(work: Workspace, group: range, centre: Any, means: Array, variances: Array) -> None:
     """Add the group's share of F a to z, and of F² v to V."""
     z, V, tallies = work.sums[0], work.sums[1], work.scratch
     a, total = means[group.start : group.stop], 0.0

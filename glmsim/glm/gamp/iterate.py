@@ -1,11 +1,16 @@
-"""What passes between GAMP's loop and the forms of its iteration."""
+"""What passes between GAMP's solver and the forms of its iteration."""
 
-from typing import NamedTuple, Protocol
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
 
 from ...arrays import Array
 
+#: A prior's compiled `tilted`, of its parameters, A and B; and a channel's, of its own, y, ω and V.
+Tilted = Callable[[Any, float, float], tuple[float, float, float]]
+TiltedChannel = Callable[[Any, float, float, float], tuple[float, float, float]]
 
-class Beliefs(NamedTuple):
+
+class Iterate(NamedTuple):
     """One iterate.
 
     Attributes
@@ -31,7 +36,7 @@ class Beliefs(NamedTuple):
 
 
 class Response(NamedTuple):
-    """What the labels say to an iterate: ln Z(y, ω; V), g = ∂_ω ln Z and d = −∂_ω g.
+    """The output channel at an iterate: ln Z(y, ω; V), g = ∂_ω ln Z and d = −∂_ω g.
 
     `V` is the variance at which they were evaluated, which has a floor.
     """
@@ -42,11 +47,11 @@ class Response(NamedTuple):
     V: Array
 
 
-class Iteration(Protocol):
+class Form(Protocol):
     """A form of the iteration, which starts from given means and variances."""
 
     #: The latest iterate. Later steps leave its arrays alone.
-    beliefs: Beliefs
+    iterate: Iterate
 
     def step(self, response: Response, rate: float) -> None:
-        """Take in the response to `beliefs`, and move the share `rate` of a full step."""
+        """Take in the response to `iterate`, and move the share `rate` of a full step."""

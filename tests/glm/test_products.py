@@ -1,13 +1,12 @@
-"""The passes over the matrix, against NumPy's products."""
+"""Products with the matrix, against NumPy's, and what GAMP finds of its structure."""
 
 import numpy as np
 import pytest
 
 import glmsim as gs
-from glmsim.glm.gamp.correlated_pairs import likely_pairs
-from glmsim.glm.gamp.matrix_structure import Features, examples
+from glmsim.glm.gamp.matrix_structure import MatrixStructure, examples
 from glmsim.glm.matrix import Matrix
-from glmsim.glm.matvec.passes import Passes
+from glmsim.glm.matvec.products import Products
 
 MODEL = gs.Model(gs.priors.Binary(), gs.channels.Sign())
 
@@ -19,10 +18,10 @@ def test_products_match_numpy(kind, n, m):
     rng = np.random.default_rng(0)
     centre, (a, v), (g, d) = rng.normal(size=n), rng.random((2, n)), rng.random((2, m))
     F = matrix.dense().astype(float) / matrix.scale
-    R, passes = F - centre, Passes(matrix, np.float64, centre)
-    np.testing.assert_allclose(passes.gather(g, d), [g @ R, d @ R**2], atol=1e-10)
-    np.testing.assert_allclose(passes.scatter(a, v), [R @ a, R**2 @ v], atol=1e-10)
-    columns, rows = Passes(matrix, np.float64).totals()
+    R, products = F - centre, Products(matrix, np.float64, centre)
+    np.testing.assert_allclose(products.backward(g, d), [g @ R, d @ R**2], atol=1e-10)
+    np.testing.assert_allclose(products.forward(a, v), [R @ a, R**2 @ v], atol=1e-10)
+    columns, rows = Products(matrix, np.float64).totals()
     np.testing.assert_allclose(columns, [F.sum(0), (F**2).sum(0)], atol=1e-10)
     np.testing.assert_allclose(rows, [F.sum(1), (F**2).sum(1)], atol=1e-10)
     np.testing.assert_allclose(examples(matrix, m // 3, m + 9), F[m // 3 :].T)
@@ -33,37 +32,33 @@ def test_products_by_tables_of_bytes_match_numpy(n, m):
     matrix = MODEL.sample(n, m / n, seed=0, matrix="rademacher").matrix
     rng = np.random.default_rng(0)
     (a, v), (g, d) = rng.normal(size=(2, n)), rng.normal(size=(2, m))
-    F, passes = np.sign(matrix.dense()), Passes(matrix, np.float64)
-    np.testing.assert_allclose(passes.gather(g, d), [g @ F, np.full(n, d.sum())], atol=1e-10)
-    np.testing.assert_allclose(passes.scatter(a, v), [F @ a, np.full(m, v.sum())], atol=1e-10)
+    F, products = np.sign(matrix.dense()), Products(matrix, np.float64)
+    np.testing.assert_allclose(products.backward(g, d), [g @ F, np.full(n, d.sum())], atol=1e-10)
+    np.testing.assert_allclose(products.forward(a, v), [F @ a, np.full(m, v.sum())], atol=1e-10)
 
 
 @pytest.mark.parametrize(("n", "alpha"), [(41, 2), (50, 0.3), (50, 20), (600, 1.5)])
 def test_independent_entries_are_left_alone(n, alpha):
     for seed in range(10):
-        features = Features.of(Matrix.from_array(MODEL.sample(n, alpha, seed).F))
+        features = MatrixStructure.of(Matrix.from_array(MODEL.sample(n, alpha, seed).F))
         assert features.centre is None
-        assert not features.need_covariance(MODEL)
+        assert not features.needs_covariance(MODEL)
 
 
 @pytest.mark.parametrize("n", [500, 700])
 def test_means_are_told_from_correlations(n):
     noise = np.random.default_rng(0).normal(size=(900, n + 1))
-    shifted = Features.of(Matrix.from_array(noise + 0.3))
+    shifted = MatrixStructure.of(Matrix.from_array(noise + 0.3))
     assert shifted.centre == pytest.approx(noise.mean(axis=0) + 0.3)
-    assert not shifted.need_covariance(MODEL)
-    assert Features.of(Matrix.from_array(noise[:, 1:] + noise[:, :-1])).need_covariance(MODEL)
+    assert not shifted.needs_covariance(MODEL)
+    assert MatrixStructure.of(Matrix.from_array(noise[:, 1:] + noise[:, :-1])).needs_covariance(
+        MODEL
+    )
 
 
 @pytest.mark.parametrize("entries", [np.positive, np.sign, lambda F: F > 1.5])
 def test_one_correlated_pair_is_found_among_many_columns(entries):
     F = np.random.default_rng(0).normal(size=(900, 1100))
-    assert not Features.of(Matrix.from_array(entries(F))).need_covariance(MODEL)
+    assert not MatrixStructure.of(Matrix.from_array(entries(F))).needs_covariance(MODEL)
     F[:, 1000] = 0.8 * F[:, 300] + 0.6 * F[:, 1000]
-    assert Features.of(Matrix.from_array(entries(F))).need_covariance(MODEL)
-
-
-def test_partners_are_found_in_every_block():
-    above = np.random.default_rng(0).random((2100, 512)) < 0.5
-    above[[1024, 2050, 2099]] = above[1023], ~above[1500], above[2048]
-    assert {(1023, 1024), (1500, 2050), (2048, 2099)} <= set(map(tuple, likely_pairs(above)))
+    assert MatrixStructure.of(Matrix.from_array(entries(F))).needs_covariance(MODEL)
