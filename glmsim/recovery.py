@@ -28,7 +28,7 @@ class Recovery(NamedTuple):
         """Return the test for a `target`, or for the model's default if that is None."""
         if instance.teacher is None:
             return cls(instance.teachers, math.inf)
-        length = np.sqrt(np.square(instance.teacher).sum()) or 1.0
+        length = math.sqrt(np.square(instance.teacher).sum()) or 1.0
         return cls(instance.teachers / length, target or instance.default_target)
 
     def reached(self, weights: Floats) -> bool:

@@ -13,6 +13,7 @@ and McAuliffe, "Variational inference: a review for statisticians" (arXiv:1601.0
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
@@ -20,7 +21,8 @@ import numpy as np
 
 from .. import checks
 from ..arrays import Array
-from ..compiled.jit import kernel, summation
+from ..compiled.jit import kernel, specialised, summation
+from ..compiled.special import exp
 from ..compiled.vectors import aligned_zeros, padded
 from ..iterative.algorithm import Iterates, IterativeAlgorithm, Solver
 from ..iterative.damping import blend
@@ -30,9 +32,10 @@ from ..observables import Observe
 from .instance import Instance
 from .matrix import column
 from .matvec.products import Products
-from .smoothed_loss import smoother
 from .starting_moments import starting_moments
 
+_REACH = 8.0  # of the quadrature, in standard deviations
+_RULE = np.stack(np.polynomial.legendre.leggauss(24))
 _SMALLEST_RATE = 2.0**-30
 _ROUNDING = 1e-15
 _SATURATED = 1e3  # a larger field changes neither moment, and only takes longer to undo
@@ -109,7 +112,7 @@ class _CoordinateAscent(Solver):
     ) -> None:  # fmt: skip
         self._instance, self._loss = instance, loss
         self._temperature, self._tolerance = temperature, tolerance
-        self._smoothed = smoother(instance, loss)
+        self._smoothed = _smoother(instance, loss)
         self._scratch = aligned_zeros((2, padded(instance.m)), np.float32)
         self._products, self._rate = Products(instance.matrix, np.float64), 1.0
         self._prior = instance.model.prior
@@ -205,3 +208,55 @@ def _sweep(
         before, change = entries, math.tanh(bias + field[site]) - mean
         largest = max(largest, abs(change if rate == 1 else math.tanh(bias + best) - mean))
     return largest
+
+
+def _smoother(instance: Instance, loss: losses.Term) -> Callable[[Array, Array], Array]:
+    """Return a function of ω and V that gives E loss(y, ω + √V t) and two derivatives in ω."""
+    channel, y = instance.model.channel, instance.y
+    # A distance to a real label bends where z is ±y, and one to a symmetric set bends at zero.
+    kinks = [np.full_like(y, z) for z in {-np.inf, 0.0, *loss.kinks, np.inf}]
+    cuts = np.sort(np.stack(kinks + [y, -y] * (not channel.binary), axis=1), axis=1)
+    loop = _smooth(loss.value)
+
+    def smoothed(omega: Array, V: Array) -> Array:
+        results = np.empty((3, y.size))
+        loop(loss.parameters, y, omega - loss.margin * y, np.sqrt(V), cuts, _RULE, results)
+        return results
+
+    return smoothed
+
+
+@specialised
+def _smooth(loss: losses.Value) -> Callable[..., None]:
+    """Build the quadrature. By Stein's lemma the derivatives are E[t f]/√V and E[(t² − 1) f]/V."""
+
+    @summation
+    def panel(
+        parameters: Any, y: float, omega: float, std: float, low: float, high: float, rule: Array
+    ) -> tuple[float, float, float]:
+        # Without the value at ω, which the derivatives ignore, they stay accurate as V vanishes.
+        base, half = loss(parameters, y, omega), (high - low) / 2
+        zeroth = first = second = 0.0
+        for k in range(rule.shape[1]):
+            t = low + half * (1 + rule[0, k])
+            term = rule[1, k] * exp(-0.5 * t * t) * (loss(parameters, y, omega + std * t) - base)
+            zeroth, first, second = zeroth + term, first + t * term, second + (t * t - 1) * term
+        norm = half / math.sqrt(2 * math.pi)
+        return norm * zeroth, norm * first / std, norm * second / (std * std)
+
+    @kernel
+    def smooth(
+        parameters: Any, y: Array, omega: Array, std: Array, cuts: Array, rule: Array, out: Array
+    ) -> None:
+        for mu in range(y.size):
+            value, slope, curvature = loss(parameters, y[mu], omega[mu]), 0.0, 0.0
+            for k in range(cuts.shape[1] - 1):
+                left, right = cuts[mu, k] - omega[mu], cuts[mu, k + 1] - omega[mu]
+                for side in (-_REACH, 0.0):
+                    low, high = max(left / std[mu], side), min(right / std[mu], side + _REACH)
+                    if high > low:
+                        a, b, c = panel(parameters, y[mu], omega[mu], std[mu], low, high, rule)
+                        value, slope, curvature = value + a, slope + b, curvature + c
+            out[0, mu], out[1, mu], out[2, mu] = value, slope, curvature
+
+    return smooth

@@ -131,18 +131,14 @@ class GAMP(IterativeAlgorithm[Instance]):
             return "full", functools.partial(ExpectationPropagation, instance)
         if structure.centre is not None and not historical:
             return "offset", functools.partial(OffsetForm, instance, centre=structure.centre)
-        precise = 0 < self.tolerance < _SINGLE_TOLERANCE
-        dtype = (
-            np.float64
-            if precise or not _suits_single_precision(instance, structure)
-            else np.float32
-        )
+        single = not 0 < self.tolerance < _SINGLE_TOLERANCE and _suits_single(instance, structure)
+        dtype = np.float32 if single else np.float64
         return "diagonal", lambda mean, variance: DiagonalForm(
-            instance, mean, variance, structure.row_totals, dtype, historical
+            instance, mean, variance, structure, dtype, historical
         )
 
 
-def _suits_single_precision(instance: Instance, structure: MatrixStructure) -> bool:
+def _suits_single(instance: Instance, structure: MatrixStructure) -> bool:
     """Return whether rounding z to float32 loses nothing beside the prior's width and the noise."""
     prior, channel = instance.model.prior, instance.model.channel
     if not structure.suits_single_precision:

@@ -19,6 +19,7 @@ from ..instance import Instance
 from ..matvec.dense import LANES, Backward, Forward, Workspace, narrowed
 from ..matvec.products import Products
 from .iterate import Iterate, Response, Tilted
+from .matrix_structure import MatrixStructure
 from .onsager_reaction import cavity_field, update_cavity
 
 # The rows of the array `sites`. The first two receive Fᵀ Δg and (F²)ᵀ d, both unscaled.
@@ -34,17 +35,19 @@ class DiagonalForm:
     """
 
     def __init__(
-        self, instance: Instance, mean: Array, variance: Array, row_totals: Array,
+        self, instance: Instance, mean: Array, variance: Array, structure: MatrixStructure,
         dtype: DTypeLike, historical: bool,
     ) -> None:  # fmt: skip
         self._historical, prior, scale = historical, instance.model.prior, instance.matrix.scale
-        products = Products(instance.matrix, dtype)
+        products = structure.products
+        if products.dtype is not dtype:
+            products = Products(instance.matrix, dtype)
         self._sites = sites = np.zeros((len(_ROWS), instance.n))
         sites[_MEAN] = sites[_DAMPED_MEAN] = mean
         # The totals may have been summed in float32, which can be too coarse for a mean.
         rough = dtype is np.float32 or mean[0] == 0
         if rough and (mean == mean[0]).all() and (variance == variance[0]).all():
-            unscaled = row_totals * [[mean[0]], [variance[0]]]
+            unscaled = structure.row_totals * [[mean[0]], [variance[0]]]
         else:
             unscaled = products.forward(mean, variance)
         self._sums = unscaled * [[scale], [scale**2]]

@@ -39,30 +39,35 @@ class MatrixStructure:
         The mean square of each column about `centre`.
     row_totals
         The sums of F and of F² along each row.
+    products
+        Those that found the totals, which the iteration may use again.
     """
 
     matrix: Matrix
     centre: Array | None
     power: Array
     row_totals: Array
+    products: Products
 
     @classmethod
     def of(cls, matrix: Matrix) -> Self:
         """Summarise `matrix`: in one quick pass, and further careful ones if it is unusual."""
         m = matrix.m
         if matrix.columns.dtype != np.float64:
-            sums, row_totals = Products(matrix, np.float32).totals()
+            products = Products(matrix, np.float32)
+            sums, row_totals = products.totals()
             power = sums[1] / m
             if matrix.independent or (
                 power.min() > 0 and _is_moderate(power) and not _is_offset(sums, m)
             ):
-                return cls(matrix, None, power, row_totals)
-        sums, row_totals = Products(matrix, np.float64).totals()
+                return cls(matrix, None, power, row_totals, products)
+        products = Products(matrix, np.float64)
+        sums, row_totals = products.totals()
         mean, power = sums / m
         if not _is_offset(sums, m):
-            return cls(matrix, None, power, row_totals)
+            return cls(matrix, None, power, row_totals, products)
         _, squares = Products(matrix, np.float64, mean).backward(np.ones(m), np.ones(m))
-        return cls(matrix, mean, squares / m, row_totals)
+        return cls(matrix, mean, squares / m, row_totals, products)
 
     @property
     def suits_single_precision(self) -> bool:

@@ -93,8 +93,9 @@ class GAMPSolver(DampedSolver):
         vanished = size < self._least and _surprise(response).mean() > 1e-3
         if convergence.small or convergence.stalled:
             # Where the labels fix every weight, errors and deviations shrink together for ever.
-            exact = self._exact(iterate, size)
-            if (convergence.small and exact.all()) or self._at_fixed_point():
+            exact = np.zeros(iterate.V.size, bool)
+            all_exact = self._hard and _find_exact(iterate.V, size, self._sizes, exact)
+            if (convergence.small and all_exact) or self._at_fixed_point():
                 contradicted = self._contradicted(iterate, exact)
                 if contradicted and self._adaptive and rate < 1 and self.status != "diverged":
                     return None  # an oscillation, not the data, may have led here
@@ -147,11 +148,6 @@ class GAMPSolver(DampedSolver):
         size = self._tilt(iterate.omega, iterate.V, floor or TINY, results)
         return Response(results[0], results[1], results[2], results[3]), size
 
-    def _exact(self, iterate: Iterate, size: float) -> Array:
-        """Return for each noiseless label whether the others have fixed its z."""
-        resolution = _RESOLUTION * np.minimum(np.maximum(size, self._sizes[0]), self._sizes[1])
-        return np.asarray(self._hard & (1e3 * resolution > iterate.V))
-
     def _contradicted(self, iterate: Iterate, exact: Array) -> bool:
         """Return whether the weights have become certain, yet break a hard constraint."""
         channel, certain = self._instance.model.channel, exact | np.less(iterate.V, self._floor)
@@ -187,6 +183,16 @@ def _respond(tilted: TiltedChannel) -> Callable[..., float]:
         return size
 
     return respond
+
+
+@kernel
+def _find_exact(V: Array, size: float, sizes: Array, exact: Array) -> bool:
+    """Mark each noiseless label whose z the others have fixed, and return whether all are."""
+    count = 0
+    for mu in range(V.size):
+        exact[mu] = V[mu] < 1e3 * (_RESOLUTION * min(max(size, sizes[0, mu]), sizes[1, mu]))
+        count += exact[mu]
+    return count == V.size
 
 
 def _size_limits(instance: Instance, structure: MatrixStructure) -> Array:

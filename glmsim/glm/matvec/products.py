@@ -36,7 +36,7 @@ class Products:
     """
 
     def __init__(self, matrix: Matrix, dtype: DTypeLike, centre: Array | None = None) -> None:
-        self.matrix, n, m = matrix, matrix.n, matrix.m
+        self.matrix, self.dtype, n, m = matrix, dtype, matrix.n, matrix.m
         self._centre = np.zeros(n) if centre is None else centre
         in_bits = matrix.packed and centre is None and n >= packed.FEWEST_COLUMNS
         self.loops = packed if in_bits else dense
