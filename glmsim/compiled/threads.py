@@ -41,15 +41,15 @@ class Threads(Generic[Item]):
     """Threads for one list of items. They wait between calls of `map`, and end with this object."""
 
     def __init__(self, items: Iterable[Item]) -> None:
-        self._items = list(items)
-        self._helpers = min(available_threads(), len(self._items)) - 1
+        self.items = list(items)
+        self._helpers = min(available_threads(), len(self.items)) - 1
         self._pool = ThreadPoolExecutor(self._helpers) if self._helpers > 0 else None
 
     def map(self, function: Callable[[Item], Result]) -> list[Result]:
         """Apply `function` to each item, on the thread that reaches it first."""
         if self._pool is None:
-            return [function(item) for item in self._items]
-        waiting, results = enumerate(self._items), dict[int, Result]()
+            return [function(item) for item in self.items]
+        waiting, results = enumerate(self.items), dict[int, Result]()
 
         def work() -> None:
             try:
@@ -66,4 +66,4 @@ class Threads(Generic[Item]):
                 for helper in helpers:
                     if not helper.cancel():
                         helper.result()
-        return [results[k] for k in range(len(self._items))]
+        return [results[k] for k in range(len(self.items))]

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
-from ..compiled.jit import formula
+from ..compiled.jit import formula, kernel
+from ..compiled.loops import dot
 from .algorithm import Iterates, Solver
-from .sums import dot
 
 _MOST_RESTARTS = 4
 _WINDOW = 8  # full steps over which progress is judged
@@ -72,28 +72,38 @@ class Damper:
     def __init__(self, rate: float) -> None:
         self.rate = rate
         self._steps: list[float] = []
-        self._last = self._distance = np.zeros(0)
+        self._last, self._distance = np.zeros(0), np.zeros(0)
 
     def observe(self, step: Array) -> None:
         """Take note of the latest change in the iterate."""
-        last, self._last = self._last, step
-        self._distance = self._distance + step if self._steps else step
-        self._steps.append(dot(step, step))
-        window_ends = len(self._steps) * self.rate >= _WINDOW
-        if self._reverses(step, last) or (window_ends and self._circles()):
-            self.rate = max(self.rate * _SLOWDOWN, _SLOWEST)
-            self._steps = []
+        steps = self._steps
+        if not steps:
+            self._last, self._distance = step, np.zeros(step.size)
+        square, along_last, distance = _follow(step, self._last, self._distance)
+        self._last = step
+        steps.append(square)
+        reverses = along_last < 0 and self._reverses(along_last)
+        window_ends = len(steps) * self.rate >= _WINDOW
+        if reverses or (window_ends and self._circles(distance)):
+            self.rate, self._steps = max(self.rate * _SLOWDOWN, _SLOWEST), []
         elif window_ends:
             self._steps = []
 
-    def _reverses(self, step: Array, last: Array) -> bool:
+    def _reverses(self, along_last: float) -> bool:
         if len(self._steps) < 2 / self.rate:
             return False
         before, now = self._steps[-2:]
-        persists = now > 0.8 * max(self._steps[-3:-1])
-        return persists and dot(step, last) < -0.6 * (before * now) ** 0.5
+        return now > 0.8 * max(self._steps[-3:-1]) and along_last < -0.6 * (before * now) ** 0.5
 
-    def _circles(self) -> bool:
+    def _circles(self, distance: float) -> bool:
         half = len(self._steps) // 2
         persists = sum(self._steps[-half:]) > 0.5 * sum(self._steps[:half])
-        return persists and dot(self._distance, self._distance) < 0.5 * sum(self._steps)
+        return persists and distance < 0.5 * sum(self._steps)
+
+
+@kernel
+def _follow(step: Array, last: Array, distance: Array) -> tuple[float, float, float]:
+    """Add `step` to `distance`. Return step·step, step·last and distance·distance."""
+    for k in range(step.size):
+        distance[k] += step[k]
+    return dot(step, step), dot(step, last), dot(distance, distance)

@@ -5,14 +5,7 @@ with its number of threads.
 """
 
 from ..arrays import Array
-from ..compiled import loops
 from ..compiled.jit import kernel, summation
-
-
-@kernel
-def dot(a: Array, b: Array) -> float:
-    """Return a·b."""
-    return loops.dot(a, b)
 
 
 @kernel

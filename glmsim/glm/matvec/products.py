@@ -82,10 +82,14 @@ class Products:
         and v, to `forward`; the rows F a and F² v of `total` are then kept up to date.
         """
         loop, last_g = _over_chunk(self.loops.count_groups, visit), np.zeros(self.matrix.m)
+        first = (*self._chunks.items[0], *arguments)
 
         def update(g: Array, d: Array, rate: float) -> None:
             _load(g, d, last_g, self._inputs)
-            self._chunks.map(lambda chunk: loop(*chunk, *arguments, rate))
+            if len(self._sums) == 1:  # on so small a matrix, Python's calls take most of the time
+                loop(*first, rate)
+            else:
+                self._chunks.map(lambda chunk: loop(*chunk, *arguments, rate))
             _collect(self._sums, self.matrix.scale, total)
 
         return update
