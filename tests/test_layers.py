@@ -10,7 +10,7 @@ import glmsim
 ORDER = [
     "arrays", "checks", "names", "description", "compiled", "quadrature", "model", "predictions",
     "protocols", "recovery", "observables", "trajectory", "starts", "iterative", "samplers",
-    "glm", "theory", "campaign", "diagnostics", "plot", "cli",
+    "notation", "style", "glm", "theory", "campaign", "diagnostics", "plot", "cli",
 ]  # fmt: skip
 
 
@@ -23,13 +23,24 @@ def imported_layers(parts, source):
             yield from (path[1] for path in paths if path[0] == "glmsim" and path[1] in ORDER)
 
 
-def test_no_module_imports_from_a_later_layer():
-    root, found = Path(glmsim.__file__).parents[1], set()
+def imports():
+    """Pairs of a module's path in the package, and a layer that it imports from."""
+    root = Path(glmsim.__file__).parents[1]
     for path in root.glob("glmsim/**/*.py"):
         parts = path.relative_to(root).with_suffix("").parts
-        found |= {(parts[1], other) for other in imported_layers(parts, path.read_text("utf-8"))}
-    assert ("samplers", "model") in found
+        yield from ((parts[1:], other) for other in imported_layers(parts, path.read_text("utf-8")))
+
+
+def test_no_module_imports_from_a_later_layer():
+    found = {(path[0], other) for path, other in imports()}
+    assert ("glm", "samplers") in found
     assert {pair for pair in found if ORDER.index(pair[1]) > ORDER.index(pair[0])} == set()
+
+
+def test_the_framework_imports_no_family():
+    users = {path for path, other in imports() if other in ("glm", "theory")}
+    # `plot` only gives their public names to the figures of a family's theory.
+    assert {path for path in users if path[0] not in ("glm", "theory")} == {("plot", "__init__")}
 
 
 USE_EACH_NAME_FIRST = """

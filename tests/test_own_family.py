@@ -3,9 +3,10 @@
 import math
 from dataclasses import dataclass
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp, ndtr, softmax
 from truth import all_states, histogram, total_variation
 
 import glmsim as gs
@@ -98,3 +99,17 @@ def test_annealing_finds_the_ground_state_and_the_free_entropy():
 def test_moves_that_the_family_lacks_are_refused(sampler):
     with pytest.raises(ValueError, match="NoisyRing has no"):
         sampler.run(RING)
+
+
+def test_a_campaign_finds_its_threshold_and_is_drawn(tmp_path):
+    family = NoisyRing(snr=gs.Scan([0.5, 2, 4, 8, 20]), bond=0.0)
+    algorithms = {"annealing": gs.Annealing(30), "tempering": gs.ParallelTempering(30, [0.1, 1])}
+    assert gs.Campaign(family, algorithms, n=20, instances=20).run(tmp_path / "ring.h5")
+    results = gs.load(tmp_path / "ring.h5")
+    # Without bonds a ground state is the sign of each h, which is right with probability Φ(√snr).
+    final = gs.diagnostics.final(results["annealing"]).squeeze()
+    np.testing.assert_allclose(final.value, 2 * ndtr(np.sqrt(final.snr)) - 1, atol=0.1)
+    assert 1 < gs.diagnostics.threshold(results["tempering"]).value.item() < 5
+    assert "snr" in gs.plot.recovery_probability(results).get_xlabel().lower()
+    assert len(gs.plot.mse_vs_time(results, snr=2).get_legend_handles_labels()[1]) == 2
+    plt.close("all")

@@ -17,7 +17,7 @@ from .identity.contents import names_used
 from .identity.fingerprints import identify
 from .planning.grid import Grid, checked_grid, whole_seed
 from .planning.plan import FIRST_CONTROL, Plan
-from .planning.settings import describe, is_built_in
+from .planning.settings import describe
 from .storage.files import full_path
 from .storage.record import check_name
 
@@ -96,8 +96,10 @@ class Campaign:
         # Fingerprints call the user's code many times, which waits until there is a file to check.
         write = identify if fingerprints else describe
         algorithms = {name: write(item) for name, item in self.algorithms.items()}
-        own = [self.algorithms[name] for name in algorithms if not is_built_in(algorithms[name])]
-        model = identify(self.model, names_used(own)) if fingerprints else describe(self.model)
+        if fingerprints:
+            model = identify(self.model, names_used([*self.algorithms.values()]))
+        else:
+            model = describe(self.model)
         options = {key: write(item) for key, item in self._grid.options.items()}
         grid = {"seed": self.seed, **options, "points": self._grid.points()}
         if self.model.control != FIRST_CONTROL:

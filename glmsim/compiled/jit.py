@@ -12,11 +12,14 @@ import pickle
 from collections.abc import Callable
 from contextvars import ContextVar
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.serialize import dumps
 from numba.extending import register_jitable
 
@@ -43,16 +46,18 @@ class _Variant(NamedTuple):
 
 _variant: ContextVar[_Variant | None] = ContextVar("variant", default=None)
 _cacheable: dict[Formula, bool] = {}  # for every registered formula
+#: The decorator that each formula was given, which another process must give it again.
+decorators: dict[Formula, object] = {}
 
 
 def formula(function: Function) -> Function:
     """Let kernels call `function`, inlined. From Python it stays an ordinary function."""
-    return _register(function, fastmath=_STRICT, forceinline=True)
+    return _register(function, formula, _STRICT)
 
 
 def summation(function: Function) -> Function:
     """Like `formula`, for a loop whose own sums may be reordered so that it vectorises."""
-    return _register(function, fastmath=_REORDERED, forceinline=True)
+    return _register(function, summation, _REORDERED)
 
 
 def kernel(function: Function) -> Function:
@@ -96,9 +101,11 @@ def record_type(fields: type) -> np.dtype[Any]:
     return np.dtype(list(fields.__annotations__.items()), align=True)
 
 
-def _register(function: Function, **options: Any) -> Function:
+def _register(function: Function, decorator: object, fastmath: set[str]) -> Function:
     if function not in _cacheable:
         _cacheable[function] = _name_variant(function).cacheable
+        decorators[function] = decorator
+        options = {"fastmath": fastmath, "forceinline": True, "pipeline_class": _FormulaCompiler}
         register_jitable(**options, **_OPTIONS)(function)
     return function
 
@@ -126,6 +133,31 @@ def _source_digest() -> str:
     """Digest all source that a kernel could reach, as it stood when the first one was defined."""
     paths = [p for p in sorted(_PACKAGE.rglob("*.py")) if p.parts[len(_PACKAGE.parts)] not in _PURE]
     return _seal(b"".join(path.read_bytes() for path in paths)).hex()
+
+
+class _FormulaLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """The LLVM code of a formula, which is only ever inlined into kernels.
+
+    Numba would optimise it and make machine code of it, again at each level of nested formulas.
+    Only a summation is optimised by itself, so that its order of terms is the same in any kernel.
+    """
+
+    codegen = SimpleNamespace(set_env=lambda name, environment: None)
+    is_summation = False
+
+    def _optimize_final_module(self) -> None:
+        if self.is_summation:
+            super()._optimize_final_module()
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _FormulaCompiler(Compiler):  # type: ignore[misc]
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self.state.library = _FormulaLibrary(self.state.targetctx.codegen(), "formula")
+        self.state.library.is_summation = self.state.flags.fastmath.flags == _REORDERED
 
 
 class _DigestCache(FunctionCache):  # type: ignore[misc]

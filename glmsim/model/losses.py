@@ -103,6 +103,7 @@ class _FromChannel(Loss):
     method: ClassVar[str]
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         if hasattr(cls, "value"):
             raise TypeError(f"{cls.__name__} has a value of its own, so derive it from Loss")
 

@@ -130,7 +130,7 @@ class Sampler(Description, ABC):
         """Return the state at time 0."""
         check_instance(instance)
         self.check(instance.model)
-        runner, n, walkers = self._engine(instance), instance.n, self._ladder.size
+        runner, n, walkers = self._engine(instance), instance.n, self.walkers
         if self.stop_at_recovery and instance.teacher is None:
             raise ValueError("stop_at_recovery needs an instance that has a teacher")
         working = self.chains * (32 * walkers * (n + instance.attempt_cost) + 100 * n)
@@ -180,9 +180,14 @@ class Sampler(Description, ABC):
             return False
         return self._steady and dataclasses.replace(earlier, sweeps=self.sweeps) == self
 
+    @property
+    def walkers(self) -> int:
+        """The number of replicas or rungs in each chain."""
+        return self._ladder.size
+
     def result_bytes(self, n: int) -> int:
         """Return about how large a trajectory on `n` weights is."""
-        walkers, waits = self._ladder.size, len(self._timetable.waiting_times)
+        walkers, waits = self.walkers, len(self._timetable.waiting_times)
         per_record = 3 + (6 + self.snapshots * n) * walkers + waits + len(self.observe or ())
         per_record += min(self.chains, records.COMPARED_CHAINS)
         per_chain = self._timetable.count_times() * per_record + (2 + self.samples // 2) * n
@@ -203,7 +208,7 @@ class Sampler(Description, ABC):
             temperature=None,
             gibbs=False,
             sequential=self.order == "sequential",
-            walkers=self._ladder.size,
+            walkers=self.walkers,
             coupled=False,
             burn_in=self.burn_in,
         )

@@ -28,9 +28,10 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, part: Any) -> Any:
         is_class = isinstance(part, type) and issubclass(part, Formulas | Family | Problem)
-        is_formula = isinstance(part, FunctionType) and part in jit._cacheable
+        is_formula = isinstance(part, FunctionType) and part in jit.decorators
         if (is_class and not self.within) or (is_formula and part not in self.within):
-            return _loaded_once, (_dumps(part, self.campaign, (*self.within, part)), self.campaign)
+            pickled = _dumps(part, self.campaign, (*self.within, part))
+            return _loaded_once, (pickled, self.campaign, jit.decorators.get(part))
         return super().reducer_override(part)
 
 
@@ -42,10 +43,10 @@ def _dumps(whole: Any, campaign: str, within: tuple[Any, ...] = ()) -> bytes:
 
 
 @functools.lru_cache(maxsize=1024)
-def _loaded_once(pickled: bytes, campaign: str) -> Any:
+def _loaded_once(pickled: bytes, campaign: str, decorator: Any) -> Any:
     """Each campaign loads a class anew, since another may have put other methods in it."""
     part = cloudpickle.loads(pickled)
-    return part if isinstance(part, type) else jit.formula(part)
+    return decorator(part) if decorator else part
 
 
 def pickle_task(task: Task, campaign: str) -> bytes:

@@ -56,7 +56,7 @@ def _foreseen(algorithm: Any, n: int, cache: int, binary: bool) -> _Size:
     # Each chain has an estimate, a mean and, at a fixed temperature, at most one sample a sweep.
     samples = min(algorithm.samples, algorithm.sweeps // 2) * algorithm.continues(algorithm)
     per_site = algorithm.chains * n * (16 + 4 * samples) + snapshots / (2 if binary else 1)
-    walkers = 8 * algorithm._ladder.size * (n + cache)
+    walkers = 8 * algorithm.walkers * (n + cache)
     chain = walkers + n * (_STATE_BYTES_PER_SITE + weight * algorithm.samples)
     state = _STATE_BYTES + algorithm.chains * chain + 0.7 * shared + snapshots * weight / 8
     return _Size(shared, per_site, state)
