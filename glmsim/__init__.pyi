@@ -18,8 +18,10 @@ from .glm.prediction import prediction_error as prediction_error
 from .model import channels as channels
 from .model import losses as losses
 from .model import priors as priors
+from .samplers import HMC as HMC
 from .samplers import Annealing as Annealing
 from .samplers import Gibbs as Gibbs
+from .samplers import Langevin as Langevin
 from .samplers import Metropolis as Metropolis
 from .samplers import ParallelTempering as ParallelTempering
 from .samplers import ReplicatedAnnealing as ReplicatedAnnealing

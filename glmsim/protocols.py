@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 import numpy as np
 import xxhash
 
-from .arrays import Array, Arrays, Floats, Words
+from .arrays import Array, Arrays, Floats, Integers, Words
 from .description import Description
 from .names import Names
 from .predictions import Predictions
@@ -27,6 +27,7 @@ class Dynamics(NamedTuple):
     temperature: float | None  # None if it changes with time, or between the walkers
     gibbs: bool  # whether to draw from conditionals instead of using the Metropolis rule
     sequential: bool  # whether to visit the sites in order instead of at random
+    gradient: bool  # whether the sampler makes its own moves, from `Measure.potential`
     walkers: int  # replicas or rungs in one chain
     coupled: bool  # whether they feel each other through `Walker.field`
     burn_in: int | None  # the sweeps in which moves may adapt, if the user gave them
@@ -40,6 +41,7 @@ class Walker(NamedTuple):
     energy: Floats  # one number, likewise
     field: Floats  # the measure has a factor exp(field · weights), from coupled replicas
     stream: Words  # for the functions of `compiled.random`
+    tallies: Integers  # one for each name in `Moves.tallies`
     rung: int
     time: int  # sweeps done
     # For moves that can tell when nothing will change, and pass over several sweeps at once:
@@ -65,11 +67,34 @@ class Moves(Generic[Data]):
     private
         Returns those arrays at time 0. They are saved with the chain, so they hold whatever else
         its future depends on, such as tuned steps.
+    tallies
+        The names of the counts that the sweep keeps, which are recorded over time.
+    advice
+        What to tell the user if the energy becomes NaN.
     """
 
     sweep: Sweep[Data]
     data: Callable[[Arrays], Data]
     private: Callable[[], Arrays] = dict
+    tallies: tuple[str, ...] = ()
+    advice: str = "check its formulas"
+
+
+#: A compiled ``gradient(data, x, a, b, out)`` sets `out` to the gradient of a E − b ln prior.
+Gradient = Callable[[Data, Floats, float, float, Floats], None]
+#: A compiled ``evaluate(data, x, cache)`` fills the cache, and returns E and ln prior.
+Evaluate = Callable[[Data, Floats, Floats], tuple[float, float]]
+
+
+class Potential(NamedTuple, Generic[Data]):
+    """A measure of continuous variables, for the samplers that follow its gradient."""
+
+    data: Callable[[], Data]  # makes `data`, with scratch space of its own
+    gradient: Gradient[Data]
+    evaluate: Evaluate[Data]
+    cache_size: int
+    centre: Floats  # the prior's mean
+    widths: Floats  # a guess of each variable's deviation, given the others
 
 
 class Measure(ABC):
@@ -90,6 +115,10 @@ class Measure(ABC):
     @abstractmethod
     def moves(self, dynamics: Dynamics) -> Moves[Any]:
         """Return moves of a kind that the family's `check` has passed."""
+
+    def potential(self, temperature: float) -> Potential[Any]:
+        """Return the gradient, if the family's `check` passes that."""
+        raise TypeError(f"{type(self).__name__} defines no potential")
 
     @property
     def energy_scale(self) -> float:
@@ -156,6 +185,7 @@ class Family(Description, ABC):
         for asked, what in (
             (dynamics.loss is not None, "choice of loss"),
             (dynamics.gibbs, "Gibbs rule"),
+            (dynamics.gradient, "gradient"),
             (dynamics.coupled, "coupled replicas"),
             (dynamics.sequential, "sequential order"),
         ):

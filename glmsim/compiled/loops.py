@@ -26,3 +26,10 @@ def copy(source: Array, target: Array) -> None:
     """Copy `source` into the start of `target`."""
     for k in range(source.size):
         target[k] = source[k]
+
+
+@summation
+def add(factor: float, source: Array, target: Array) -> None:
+    """Add factor · source to the start of `target`."""
+    for k in range(source.size):
+        target[k] += factor * source[k]

@@ -11,12 +11,13 @@ from ..arrays import Floats
 from ..compiled.vectors import BIT_LANES, padded
 from ..model import losses
 from ..model.channels import SignChannel
-from ..protocols import Dynamics, Measure, Moves
+from ..protocols import Dynamics, Measure, Moves, Potential
 from .instance import Instance
 from .model import Model
 from .moves.binary_sweep import binary_sweep
 from .moves.gibbs_draws import conditional_of, gibbs_draws
-from .moves.random_walk import random_walk
+from .moves.gradient import potential
+from .moves.random_walk import guess_stiffness, random_walk
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,11 @@ class Boltzmann(Measure):
         moves = gibbs_draws if dynamics.gibbs else random_walk
         return moves(self.instance, self.term.unshifted, dynamics, coldest)
 
+    def potential(self, temperature: float) -> Potential[Any]:
+        stiffness = guess_stiffness(self.instance, self.term.unshifted)
+        widths = (1 / self.instance.model.prior.moments[1] + stiffness / temperature) ** -0.5
+        return potential(self.instance, self.term, widths, self._size_of_z)
+
     @cached_property
     def energy_scale(self) -> float:
         z = self._size_of_z * np.random.default_rng(0).standard_normal(self.instance.m)
@@ -79,6 +85,16 @@ class Boltzmann(Measure):
 def check_dynamics(model: Model, dynamics: Dynamics) -> None:
     """Raise unless `Boltzmann.moves` has moves of this kind for the instances of `model`."""
     term = losses.resolve(dynamics.loss, model.channel)
+    if dynamics.gradient and model.prior.atoms:
+        raise ValueError(
+            f"a gradient cannot move weights on or off the atoms of {model.prior!r}; "
+            "use Gibbs or Metropolis"
+        )
+    if dynamics.gradient and (term.sign_degree == 0 or isinstance(term.loss, losses.Step)):
+        raise ValueError(
+            f"loss={term.name!r} of {model.channel!r} is flat between its jumps, so it has no "
+            "gradient to follow; use Gibbs or Metropolis, or loss='hinge'"
+        )
     if dynamics.coupled and not model.binary:
         raise ValueError(
             f"ReplicatedAnnealing couples weights of ±1, not {model.prior!r}; "

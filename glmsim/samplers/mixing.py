@@ -27,10 +27,11 @@ _SUSPECT_LEAST, _SUSPECT_MEAN = 0.12, 0.5  # a ±1 weight that flips once has a 
 _WITHIN_SHARE = 0.2  # of the variance of all samples, below which chains disagree
 _BENDS = 1.8  # median second differences, which make three deviations of independent energies
 _ROUNDING = 1e-9
+_LOST = 0.02  # the share of HMC's trajectories that may diverge
 
 _REMEDY = (
-    "Use gs.GAMP, or run more sweeps; moves of one weight at a time are slowest on correlated "
-    "columns, so centre and standardise yours"
+    "Use gs.HMC for continuous weights, or gs.GAMP, or run more sweeps; moves of one weight at a "
+    "time are slowest on correlated columns, so centre and standardise yours"
 )
 
 
@@ -41,7 +42,8 @@ def check_mixed(
 
     With `symmetric`, weights x and −x count as the same. `results` names what rests on them.
     """
-    if "samples" not in run:
+    # A quench or a gradient descent has no distribution to sample.
+    if "samples" not in run or not np.any(run.variables.get("current_temperature", 1)):
         return
     samples = by_chain(run, "samples", "sample", "site")
     drawn: Any = np.isfinite(samples).all(axis=2)
@@ -61,6 +63,8 @@ def check_mixed(
     verdict = "may differ"
     if fault := _energy_fault(run, sampled, 0.5 if suspect else 1.0):
         verdict = "differ"
+    elif "divergences" in run and (run["divergences"] > _LOST * run["time"].max()).any():
+        fault = "many trajectories diverged, as they do at a wall that is too steep for the step"
     elif slow or least < _TREND:
         fault = "some weights follow a trend or a slow random walk, so their samples are not draws"
     elif len(chains) > 1 and _disagree(chains, symmetric):

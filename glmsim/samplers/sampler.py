@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import xarray as xr
@@ -15,7 +15,7 @@ from ..arrays import Floats, Integers
 from ..description import Description
 from ..model import losses
 from ..observables import Observe, checked_observe
-from ..protocols import Dynamics, Family, Measure, Problem
+from ..protocols import Dynamics, Family, Measure, Moves, Problem
 from ..recovery import Recovery, checked_target
 from ..starts import checked_start, is_planted, start_name, starting_weights
 from ..trajectory import State, check_instance, trajectory
@@ -102,6 +102,8 @@ class Sampler(Description, ABC):
             "target": checked_target(self.target),
             "stop_at_recovery": checks.flag("stop_at_recovery", self.stop_at_recovery),
         }
+        if self._follows_gradient and self.order != "random":
+            raise ValueError(f"{type(self).__name__} moves all weights at once, and takes no order")
         if self.record is not None:
             clean["record"] = checks.count("record", self.record)
         if self.burn_in is not None:
@@ -172,7 +174,9 @@ class Sampler(Description, ABC):
             attrs["planted"] = 1
         elif planted.any():
             variables["planted"] = ("chain", planted)
-        return trajectory(self, instance, "sweeps", variables | self._extras(run), coords, **attrs)
+        return trajectory(
+            self, instance, self._time_unit, variables | self._extras(run), coords, **attrs
+        )
 
     def continues(self, earlier: object) -> bool:
         """Return whether this is `earlier` with as many sweeps or more, and no other change."""
@@ -195,6 +199,12 @@ class Sampler(Description, ABC):
 
     # What a kind of sampler decides.
 
+    _time_unit: ClassVar[str] = "sweeps"
+    _follows_gradient: ClassVar[bool] = False
+
+    def _moves(self, measure: Measure, dynamics: Dynamics) -> Moves[Any]:
+        return measure.moves(dynamics)
+
     @abstractmethod
     def _schedule(
         self, measure: Measure, dynamics: Dynamics
@@ -208,6 +218,7 @@ class Sampler(Description, ABC):
             temperature=None,
             gibbs=False,
             sequential=self.order == "sequential",
+            gradient=self._follows_gradient,
             walkers=self.walkers,
             coupled=False,
             burn_in=self.burn_in,
@@ -259,7 +270,9 @@ class Sampler(Description, ABC):
             burn_in=-1 if self.burn_in is None else self.burn_in,
         )
         recorder = records.Recorder(instance, self._timetable, self.snapshots, self.observe)
-        return engine.Engine(measure, dynamics, rules, recorder, self._schedule(measure, dynamics))
+        return engine.Engine(
+            measure, dynamics, self._moves, rules, recorder, self._schedule(measure, dynamics)
+        )
 
     def _resume(self, instance: Problem, state: State) -> tuple[engine.Engine, RunState]:
         check_instance(instance)

@@ -15,6 +15,7 @@ from glmsim.samplers.machinery import engine
 
 INSTANCE = PERCEPTRON.sample(60, 2.0, seed=0)
 SPARSE = gs.Model(gs.priors.GaussBernoulli(0.4), gs.channels.Linear(0.3))
+RIDGE = gs.Model(gs.priors.Gaussian(), gs.channels.Linear(0.3))
 OPTIONS = {"chains": 3, "waiting_times": [0, 30], "snapshots": True}
 CASES = {
     "metropolis": (gs.Metropolis(300, 0.3, **OPTIONS), INSTANCE),
@@ -22,6 +23,8 @@ CASES = {
     "halting": (gs.Metropolis(300, 0.25, stop_at_recovery=True, **OPTIONS), INSTANCE),
     "tempering": (gs.ParallelTempering(100, [0.2, 0.3], burn_in=7, **OPTIONS), INSTANCE),
     "sparse": (gs.Metropolis(150, **OPTIONS), SPARSE.sample(20, 1.5, seed=0)),
+    "hmc": (gs.HMC(400, **OPTIONS), RIDGE.sample(20, 1.5, seed=0)),
+    "langevin": (gs.Langevin(1000, **OPTIONS), RIDGE.sample(20, 1.5, seed=0)),
     "annealing": (gs.Annealing(5000, final_temperature=0.02, **OPTIONS), INSTANCE),
     "replicas": (gs.ReplicatedAnnealing(100, replicas=3, **OPTIONS), INSTANCE),
 }
@@ -57,7 +60,9 @@ def test_same_bits_for_any_slicing_threads_and_records(case, monkeypatch):
     xr.testing.assert_identical(sampler.finish(instance, state), whole)
 
 
-@pytest.mark.parametrize("case", ["metropolis", "frozen", "halting", "tempering", "sparse"])
+@pytest.mark.parametrize(
+    "case", ["metropolis", "frozen", "halting", "tempering", "sparse", "hmc", "langevin"]
+)
 @pytest.mark.parametrize("share", [0.37, 0.9])
 def test_more_sweeps_continue_a_chain(case, share):
     longer, instance = CASES[case]

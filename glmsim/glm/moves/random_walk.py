@@ -59,7 +59,7 @@ def random_walk(instance: Instance, term: Term, dynamics: Dynamics, coldest: flo
     atoms, chances = (np.fromiter(v, float) for v in (prior.atoms, prior.atoms.values()))
     atom_share = 1.0 if prior.discrete else 0.5 * bool(prior.atoms)
     spread = prior.second_moment / max(1 - chances.sum(), 1e-12) if prior.atoms else 0.0
-    stiffness = _curvature(instance, term) * instance.matrix.column_norms**2
+    stiffness = guess_stiffness(instance, term)
 
     def data(private: Arrays) -> Walk:
         return Walk(
@@ -88,14 +88,14 @@ def random_walk(instance: Instance, term: Term, dynamics: Dynamics, coldest: flo
     return Moves(_sweep(margin_formulas(instance, term)[0], density), data, untuned)
 
 
-def _curvature(instance: Instance, term: Term) -> float:
-    """Guess the second derivative of the loss, where z fits its label, by a coarse difference."""
+def guess_stiffness(instance: Instance, term: Term) -> Floats:
+    """Guess ∂²E/∂x² for each weight, by a coarse difference of the loss where z fits its label."""
     y = instance.y
     z = np.zeros_like(y) if instance.model.channel.binary else y
     below, here, above = (term(y, z + shift) for shift in (-1, 0, 1))
     with np.errstate(invalid="ignore"):
         curvature = float(np.mean(below - 2 * here + above))
-    return curvature if 0.1 < curvature < math.inf else 1.0
+    return (curvature if 0.1 < curvature < math.inf else 1.0) * instance.matrix.column_norms**2
 
 
 @formula

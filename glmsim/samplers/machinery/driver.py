@@ -61,8 +61,8 @@ def driver(sweep: Sweep[Data]) -> Callable[[Data, Chains, Clock, Log, Rules, Bur
                     _couple(chain.weights, rules.coupling, k, field)
                 walker = Walker(
                     weights=chain.weights[k], cache=chain.cache[k], energy=chain.energy[k:],
-                    field=field, stream=chain.stream, rung=rung, time=clock.time, horizon=horizon,
-                    schedule=coming,
+                    field=field, stream=chain.stream, tallies=chain.tallies, rung=rung,
+                    time=clock.time, horizon=horizon, schedule=coming,
                 )  # fmt: skip
                 sweeps, accepted, work = sweep(data, walker, coming[0] * rules.ladder[rung])
                 chain.accepted[rung] += accepted
@@ -140,5 +140,6 @@ def _log(chain: Chains, clock: Clock, log: Log) -> None:
         walker = chain.occupant[rung]
         copy(chain.weights[walker], log.weights[row, rung])
         log.energy[row, rung], log.accepted[row, rung] = chain.energy[walker], chain.accepted[rung]
+    copy(chain.tallies, log.tallies[row])
     log.answer[row] = clock.answer
     clock.stops += 1

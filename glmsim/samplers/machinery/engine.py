@@ -32,6 +32,7 @@ class Engine:
 
     measure: Measure
     dynamics: Dynamics
+    make_moves: Callable[[Measure, Dynamics], Moves[Any]]
     rules: Rules
     recorder: Recorder
     #: The temperature of each of the given sweeps, counted from 0, or one number for all.
@@ -39,7 +40,7 @@ class Engine:
 
     @cached_property
     def moves(self) -> Moves[Any]:
-        return self.measure.moves(self.dynamics)
+        return self.make_moves(self.measure, self.dynamics)
 
     def begin(
         self, starts: Floats, seeds: list[np.random.SeedSequence], planted: Array
@@ -57,6 +58,7 @@ class Engine:
             energy=np.array(energy, np.float64).reshape(count, walkers),
             occupant=np.tile(np.arange(walkers), (count, 1)),
             **{k: np.zeros((count, walkers), np.int64) for k in ("accepted", "swaps", "legs")},
+            tallies=np.zeros((count, len(self.moves.tallies)), np.int64),
             totals=np.zeros((count, 3, n)),
         )
         return RunState(
@@ -94,7 +96,7 @@ class Engine:
                 break
         if np.isnan(state.chains.energy).any():
             raise FloatingPointError(
-                f"the energy is NaN under {self.recorder.instance.model!r}, {self.measure.attrs}"
+                f"the energy of {self.recorder.instance.model!r} became NaN; {self.moves.advice}"
             )
         state.log = Log._make(v.copy() for v in log.rows(slice(state.clocks["stops"].max())))
 

@@ -29,6 +29,7 @@ def origin_of(state: RunState, engine: Engine, settings: dict[str, Any]) -> dict
         "temperatures or replicas": engine.rules.ladder.tolist(),
         "coupling": engine.rules.coupling,
         "rule": "gibbs" if engine.dynamics.gibbs else "metropolis",
+        "kind of move": engine.make_moves.__qualname__ if engine.dynamics.gradient else None,
         **settings,
         "shape of arrays": [values.shape for values in state.chains],
     }

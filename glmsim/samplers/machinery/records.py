@@ -34,6 +34,7 @@ class Recorder:
             energy=chains.energy[by_rung][:, None],
             accepted=chains.accepted[:, None],
             answer=chains.clock.view(CLOCK)["answer"],
+            tallies=chains.tallies[:, None],
         )
 
     def make_room(self, state: RunState) -> None:
@@ -78,7 +79,7 @@ class Recorder:
         """Return the observables at the stops of `log`, on axes (chain, stop, ...)."""
         seen = self.instance.observe(log.weights)
         seen |= {"energy": log.energy / self.instance.n, "accepted": log.accepted}
-        seen["answer"] = log.answer
+        seen |= {"answer": log.answer, "tallies": log.tallies}
         if self.observe:
             own = observe_own(self.observe, self.instance, log.answers())
             seen |= {OWN + name: values for name, values in own.items()}

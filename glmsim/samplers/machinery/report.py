@@ -26,7 +26,9 @@ def variables(
     found: dict[str, Any] = {"cost": ("time", time * engine.rules.ladder.size)}
     coords: dict[str, Any] = {"chain": np.arange(len(clocks)), "time": time}
 
-    answer = seen.pop("answer")
+    answer, tallies = seen.pop("answer"), seen.pop("tallies")
+    for k in range(tallies.shape[2]):
+        found[engine.moves.tallies[k]] = (("chain", "time"), tallies[:, :, k])
     for name, values in sorted(seen.items()):
         if name == "chain_overlap":
             found[name] = (("chain", "other_chain", "time"), values.swapaxes(1, 2))

@@ -40,6 +40,7 @@ class Chains(NamedTuple):
     accepted: Integers  # (rung,)
     swaps: Integers  # (rung,): accepted swaps with the next rung
     legs: Integers  # (walker,): visits to the first and the last rung, in turn
+    tallies: Integers  # the moves' own counts
     totals: Floats  # the answer summed over sweeps: until now, and until the last two burn-ins
 
 
@@ -50,6 +51,7 @@ class Log(NamedTuple):
     energy: Floats
     accepted: Integers
     answer: Integers  # (chain, stop)
+    tallies: Integers  # (chain, stop, name)
 
     def rows(self, chosen: slice | Array) -> "Log":
         """Return the log of some of the stops."""
@@ -143,6 +145,8 @@ def _upgraded(arrays: Arrays) -> Arrays:
             **dict.fromkeys(Records._fields, np.zeros((len(clock), 0))),
             **{f"moves_{name}" if name in moves else name: v for name, v in arrays.items()},
             "origin": np.frombuffer(b"null", np.uint8),
+            "tallies": np.zeros((len(clock), 0), np.int64),
+            "log_tallies": np.zeros((*arrays["log_answer"].shape, 0), np.int64),
             "cache": arrays["margins"],
             "clock": clock[:, :4].copy(),
             "moves_counters": clock[:, 6:].copy(),
