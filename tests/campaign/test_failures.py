@@ -1,6 +1,5 @@
 """Runs that raise, disks that fill, and files that are damaged, foreign or in use."""
 
-import os
 import resource
 import shutil
 import signal
@@ -22,15 +21,17 @@ from glmsim.campaign.storage.snapshot import batch_paths
 
 
 class Flaky(Hebb):
+    broken = False
+
     def run(self, instance, seed=None):
-        if "FLAKY" in os.environ and instance.n == 6:
+        if self.broken and instance.n == 6:
             raise ZeroDivisionError("no luck")
         return super().run(instance, seed)
 
 
 def test_a_failure_is_recorded_while_the_others_finish_and_is_then_retried(tmp_path, monkeypatch):
     path, algorithms = tmp_path / "a.h5", {"flaky": Flaky(log=tmp_path / "log")}
-    monkeypatch.setenv("FLAKY", "1")
+    monkeypatch.setattr(Flaky, "broken", True)
     with pytest.raises(CampaignError, match=r"2 of 4 runs failed.*n=6.*ZeroDivisionError: no luck"):
         completed(path, algorithms, n=[6, 8])
     runs = gs.load(path)["flaky"]

@@ -420,3 +420,20 @@ def test_mending_redoes_the_runs_of_that_algorithm_which_had_succeeded(tmp_path,
     assert len(lines(log)) == 4
     with pytest.raises(ValueError, match="run in the class of 'a' changed"):
         completed(path, both("8.0"), n=[6, 8], instances=3)
+
+
+@pytest.mark.parametrize(
+    ("body", "counts"),
+    [
+        ("if seed > X: raise ValueError\n  return 0", False),
+        ("assert seed < self.limit\n  return 0", False),
+        ("assert seed < self.limit\n  return self.limit", True),
+        ("try:\n   assert seed < X\n  except AssertionError: return 1", True),
+        ("assert instance.advance(X)\n  return 0", True),
+    ],
+)
+def test_a_check_counts_only_if_it_can_change_a_result(define, body, counts):
+    source = f"class Mine:\n limit = X\n def run(self, instance, seed):\n  {body}\nit = Mine()"
+    if "self.limit" not in body:
+        source = source.replace(" limit = X\n", "")
+    assert differ(*(define(source.replace("X", value)) for value in "12")) == counts

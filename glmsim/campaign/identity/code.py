@@ -13,7 +13,7 @@ from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from types import CodeType, FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.request import url2pathname
 
 from ..planning.settings import digest
@@ -52,15 +52,55 @@ def _is_from_source(distribution: str) -> bool:
     return "vcs_info" in origin or ("dir_info" in origin and folder.is_dir())
 
 
-def digests(code: CodeType) -> list[int]:
+def digests(code: CodeType, checks_count: bool) -> list[int]:
     """Digests of a function's bytecode, and of its source, which outlasts a version of Python.
 
     Either may show that it is unchanged. There is no source at a prompt, nor in a file that was
     edited after Python had read it. Comments, layout and the docstring are in neither.
     """
-    linecache.checkcache(code.co_filename)
-    source = _sources("".join(linecache.getlines(code.co_filename))).get(code)
+    source = _source(code).whole if checks_count else _source(code).unchecked
     return [digest([sys.version_info[:2], _bytecode(code)]), *([digest(source)] if source else [])]
+
+
+def only_checked(code: CodeType) -> set[str]:
+    """The names that a function uses in its checks alone."""
+    return _source(code).checked
+
+
+class _Source(NamedTuple):
+    whole: str  # but for the docstring
+    unchecked: str
+    checked: set[str]
+
+
+def _source(code: CodeType) -> _Source:
+    linecache.checkcache(code.co_filename)
+    return _sources("".join(linecache.getlines(code.co_filename))).get(code, _Source("", "", set()))
+
+
+def _without_checks(function: ast.FunctionDef | ast.Lambda) -> _Source:
+    """A check, such as ``if ...: raise``, has had no effect on a call that returned."""
+    function = copy.deepcopy(function)
+    if isinstance(function, ast.FunctionDef) and ast.get_docstring(function):
+        function.body = function.body[1:]
+    whole, before, nodes = ast.unparse(function), _spelled(function), list(ast.walk(function))
+    # Where an error may be caught, a check does steer a run that succeeds.
+    if not any(isinstance(node, ast.Try | ast.With) for node in nodes):
+        for node in nodes:
+            if isinstance(node, ast.FunctionDef | ast.If | ast.For):
+                node.body = [statement for statement in node.body if not _is_check(statement)]
+    return _Source(whole, ast.unparse(function), before - _spelled(function))
+
+
+def _is_check(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.If(test=test, body=[ast.Raise()], orelse=[]) | ast.Assert(test=test):
+            return not any(isinstance(node, ast.Call | ast.NamedExpr) for node in ast.walk(test))
+    return False
+
+
+def _spelled(tree: ast.AST) -> set[str]:
+    return {getattr(node, "id", getattr(node, "attr", "")) for node in ast.walk(tree)} - {""}
 
 
 def _bytecode(item: Any) -> Any:
@@ -71,17 +111,15 @@ def _bytecode(item: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=32)
-def _sources(file: str) -> dict[CodeType, str]:
+def _sources(file: str) -> dict[CodeType, _Source]:
     """The source of each function in the text of a file, if no other starts on its line."""
-    found: dict[int, list[str]] = {}
+    found: dict[int, list[_Source]] = {}
     with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
         compiled = _nested(compile(file, "", "exec", dont_inherit=True))
-        for node in map(copy.copy, ast.walk(ast.parse(file))):
-            if isinstance(node, ast.FunctionDef) and ast.get_docstring(node):
-                node.body = node.body[1:]
+        for node in ast.walk(ast.parse(file)):
             if isinstance(node, ast.FunctionDef | ast.Lambda):
                 first = [*getattr(node, "decorator_list", []), node][0]
-                found.setdefault(first.lineno, []).append(ast.unparse(node))
+                found.setdefault(first.lineno, []).append(_without_checks(node))
         return {c: here[0] for c in compiled if len(here := found.get(c.co_firstlineno, [])) == 1}
     return {}
 

@@ -63,6 +63,7 @@ class _Walk:
         self.root, self._described, self._state = root, described, state
         self.marks: Fingerprint = {}
         self.names: set[str] = set()
+        self.checked: set[str] = set()  # names in the checks of the root's `run`
         self.functions: list[tuple[str, FunctionType]] = []
         # Each value is kept so that no other object can take its id.
         self.seen: dict[int, tuple[str, Any]] = {}
@@ -88,7 +89,8 @@ class _Walk:
         match value:
             case FunctionType() if is_own(value):
                 self.functions.append((path.rpartition(".")[2], value))
-                return {"code": code.digests(value.__code__)}, self._read_by(value)
+                digests = code.digests(value.__code__, not self._is_root_run(value))
+                return {"code": digests}, self._read_by(value)
             case ModuleType():
                 return _listed(value.__name__, self._members(value) if is_own(value) else {})
             case type():
@@ -134,7 +136,9 @@ class _Walk:
 
     def _read_by(self, function: FunctionType) -> dict[str, Any]:
         """A function's defaults, and the end of each chain that it reads, but no other entries."""
-        self.names |= (names := code.names(function.__code__))
+        checked = code.only_checked(function.__code__) if self._is_root_run(function) else set()
+        self.names |= (names := code.names(function.__code__) - checked)
+        self.checked |= checked
         parts = self._members(function)
         parts["(defaults)"] = function.__defaults__, function.__kwdefaults__
         for how, chain in code.accesses(function.__code__):
@@ -142,11 +146,18 @@ class _Walk:
                 space = _own_import(chain[0], function.__globals__.get("__package__"))
                 found = self._settings(space, {name: space[name] for name in names & space.keys()})
                 parts |= {f"{chain[0]}.{name}": item for name, item in found.items()}
-            elif how in ("read", "fill") and chain[0] not in function.__code__.co_varnames:
+            elif how in ("read", "fill") and chain[0] not in {
+                *function.__code__.co_varnames,
+                *checked,
+            }:
                 places, end = _follow(function, chain, _outer(function, chain[0]))
                 if not any(place in self._state for place in places):
                     parts[".".join(chain)] = end
         return parts
+
+    def _is_root_run(self, function: FunctionType) -> bool:
+        """Whether an error in `function` fails the run, so that its checks changed no result."""
+        return function is getattr(type(self.root), "run", None)
 
     def _settings(self, owner: Any, entries: Mapping[str, Any]) -> dict[str, Any]:
         """Those of an owner's entries that are not state."""
@@ -174,7 +185,8 @@ def _state(walk: _Walk) -> tuple[set[Any], list[tuple[str, Any]]]:
 
     A number that is rescaled, or an entry that the code names in a dictionary, may be a setting.
     """
-    state: set[Any] = set()
+    # A class attribute that can only stop a run is no setting either.
+    state: set[Any] = {_place(type(walk.root), name) for name in walk.checked - walk.names}
     settings: list[tuple[str, Any, Any]] = []
     copied: dict[int, Any] = {}
     # Each run starts from a copy of the algorithm, so what is in that counts whatever a run does.
