@@ -276,7 +276,7 @@ def overlap(first: Array, second: Array) -> Floats:
 
     It avoids BLAS, so that its bits do not depend on how many rows are handled at once.
     """
-    return np.asarray(np.multiply(first, second, order="C").mean(-1))
+    return np.asarray(np.multiply(first, second, order="C").sum(-1, np.float64) / first.shape[-1])
 
 
 def checksum_of(*parts: Array | bytes | None) -> str:

@@ -138,16 +138,11 @@ def _source_digest() -> str:
 class _FormulaLibrary(JITCodeLibrary):  # type: ignore[misc]
     """The LLVM code of a formula, which is only ever inlined into kernels.
 
-    Numba would optimise it and make machine code of it, again at each level of nested formulas.
-    Only a summation is optimised by itself, so that its order of terms is the same in any kernel.
+    Numba would make machine code of it, again at each level of nested formulas. It is still
+    optimised by itself, without which the sweeps are 5% slower.
     """
 
     codegen = SimpleNamespace(set_env=lambda name, environment: None)
-    is_summation = False
-
-    def _optimize_final_module(self) -> None:
-        if self.is_summation:
-            super()._optimize_final_module()
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
@@ -157,7 +152,6 @@ class _FormulaCompiler(Compiler):  # type: ignore[misc]
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
         self.state.library = _FormulaLibrary(self.state.targetctx.codegen(), "formula")
-        self.state.library.is_summation = self.state.flags.fastmath.flags == _REORDERED
 
 
 class _DigestCache(FunctionCache):  # type: ignore[misc]
