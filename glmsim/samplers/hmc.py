@@ -36,7 +36,7 @@ _DRIFTS, _KICKS = (_A, 1 - 2 * _A, _A), (_B, 0.5 - _B, 0.5 - _B, _B)
 _DIVERGENCE = 1000.0  # a rise in H that shows the integrator to have left the trajectory
 # A Gaussian turns back after half its period. These shares of that leave x slightly anticorrelated
 # from one iteration to the next, and x² well decorrelated.
-_SHORTEST, _LONGEST = 0.3, 0.9
+_SHORTEST, _LONGEST = 0.4, 0.95
 
 
 @dataclass(frozen=True)
