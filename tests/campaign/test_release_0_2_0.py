@@ -118,5 +118,21 @@ def test_a_state_holds_its_own_arrays_whichever_numpy_wrote_it():
                 np.save(entry, values)
     np.testing.assert_equal(tasks._decode(old.getvalue()), state)
     assert np.load(io.BytesIO(tasks._encode(state))).files == ["path", "seed"]
-    with pytest.raises(ValueError, match="allow_pickle"):
+    with pytest.raises(ValueError, match="arrays of numbers, not of object"):
         tasks._encode({"code": np.array([print])})
+
+
+def test_a_state_keeps_arrays_of_any_type_and_order():
+    grid = np.arange(12.0).reshape(3, 4)
+    state = {
+        "transposed": grid.T,
+        "strided": grid[0, ::2],
+        "swapped": grid.astype(">f4"),
+        "empty": np.zeros((2, 0), np.int8),
+        "scalar": np.array(True),
+        "text": np.array(["α", "beta"]),
+        "record": np.ones(2, [("count", "i8"), ("sum", "f4")]),
+    }
+    for name, values in tasks._decode(tasks._encode(state)).items():
+        np.testing.assert_array_equal(values, state.pop(name), strict=True)
+    assert not state

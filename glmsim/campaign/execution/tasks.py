@@ -200,13 +200,25 @@ def _computed_with() -> str:
 
 
 def _encode(state: State, notes: dict[str, Any] | None = None) -> bytes:
-    # Before NumPy 2.2, `savez` cannot be told not to pickle, and stores that option as an array.
+    """An .npz archive. `savez` is twice as slow, and before NumPy 2.2 it may pickle."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.comment = json.dumps(notes).encode() if notes else b""
         for name in sorted(state):
+            values = np.asarray(state[name], order="C")
             with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
-                np.save(entry, state[name], allow_pickle=False)
+                entry.write(_npy_header(values.dtype, values.shape))
+                entry.write(values.reshape(-1).view(np.uint8).data)
+    return buffer.getvalue()
+
+
+@functools.lru_cache(maxsize=1024)
+def _npy_header(dtype: np.dtype[Any], shape: tuple[int, ...]) -> bytes:
+    """What `np.save` writes before the elements of such an array in C order."""
+    if dtype.hasobject:
+        raise ValueError(f"A state holds arrays of numbers, not of {dtype}.")
+    fields = {"descr": np.lib.format.dtype_to_descr(dtype), "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(buffer := io.BytesIO(), fields)
     return buffer.getvalue()
 
 
