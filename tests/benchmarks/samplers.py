@@ -43,14 +43,14 @@ def read_rate(size):
 
 
 def bytes_needed(instance, run, copied_column):
-    """For each attempt: the column if it flips, and the screen's copy or a share of a survey."""
+    """For each attempt: the column if it flips, and the bound's copy or a share of rows."""
     margins = instance.y * (instance.F @ run.estimate.values[0])
-    # A survey reads the examples within 0.8 deviations of a flip, and half as many that crossed.
-    surveyed = 1.5 * np.sum(np.abs(margins) < 1.6 / instance.n**0.5) * instance.n
+    # The boundary bound reads the examples within 0.8 deviations of a flip, and half as many more.
+    rows = 1.5 * np.sum(np.abs(margins) < 1.6 / instance.n**0.5) * instance.n
     flips, column = accepted_share(run), instance.matrix.columns[0].nbytes
     if instance.matrix.packed:
         return flips * column + copied_column
-    return min(flips * column + min(copied_column, flips * surveyed), column)
+    return min(flips * column + min(copied_column, flips * rows), column)
 
 
 def compare(label, sampler, instance, plain_loss, target=None, bytes_per_entry=None):
