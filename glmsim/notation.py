@@ -1,5 +1,8 @@
 """How tables and figures write the names of parameters and variables."""
 
+from collections.abc import Mapping
+from typing import Any
+
 #: The control parameter of results that do not name their own, such as a hand-made Dataset.
 DEFAULT_CONTROL = "alpha"
 
@@ -21,3 +24,8 @@ AXIS_LABELS = {
     "time": "time (sweeps or iterations)",
     "waiting_time": "waiting time $t_w$ (sweeps)",
 }
+
+
+def unit(attrs: Mapping[Any, Any], cost: bool) -> str:
+    """The unit of the time or the cost of runs with these attributes, or an empty text."""
+    return str((cost and attrs.get("cost_unit")) or attrs.get("time_unit", ""))

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import ScaledTranslation
 from numpy.typing import ArrayLike
 
-from .notation import AXIS_LABELS, SYMBOLS
+from .notation import AXIS_LABELS, SYMBOLS, unit
 
 FIGURE_SIZE = (6.8, 4.6)
 INK = "#1a1a1a"
@@ -146,7 +146,7 @@ def quantity_label(variable: str, attrs: Mapping[Any, Any], which: str = "") -> 
 
 def clock_label(attrs: Iterable[Mapping[Any, Any]], cost: bool) -> str:
     """The label of a time or a cost, with the units of algorithms that have these attributes."""
-    units = " or ".join(sorted({plain(a.get("time_unit", "steps")) for a in attrs}, reverse=True))
+    units = " or ".join(sorted({plain(unit(a, cost) or "steps") for a in attrs}, reverse=True))
     return f"cost ({units.replace('sweeps', 'single-chain sweeps')})" if cost else f"time ({units})"
 
 

@@ -52,9 +52,9 @@ def recovery_probability(
 ) -> xr.Dataset:
     """The probability that one chain on a fresh instance finds the teacher.
 
-    A `budget` counts only recoveries within that cost, in single-chain sweeps or GAMP iterations,
-    and a list gives a ``budget`` dimension. By default every run has its whole length. See
-    `average` for the other arguments.
+    A `budget` counts only recoveries within that cost, in single-chain sweeps, GAMP's iterations
+    or HMC's gradients, and a list gives a ``budget`` dimension. By default every run has its whole
+    length. See `average` for the other arguments.
 
     Returns
     -------

@@ -12,7 +12,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
-from ..notation import SYMBOLS
+from ..notation import SYMBOLS, unit
 from .averages import final
 from .intervals import count_runs
 from .recovery import recovery_probability, time_to_recovery
@@ -37,7 +37,7 @@ class Row:
         of the missing runs.
     time, budget, time_unit
         The median time to recovery, which is infinite if it lies beyond the budget. Sweeps are
-        those of single chains, so replicas and rungs pay for their number.
+        those of single chains, so replicas and rungs pay for their number. HMC counts gradients.
     time_interval
         The 95% interval of that median. The table shows it instead while some outcomes are unknown.
     undecided
@@ -112,7 +112,7 @@ def _rows(name: str, runs: xr.Dataset) -> Iterator[Row]:
         numbers = {field: array[index].tolist() for field, array in arrays.items()}
         fields: Any = {field: tuple(v) if len(v) > 1 else v[0] for field, v in numbers.items()}
         if fields["runs"] or fields["missing"]:
-            yield Row(name, settings, time_unit=runs.attrs.get("time_unit", ""), **fields)
+            yield Row(name, settings, time_unit=unit(runs.attrs, cost=True), **fields)
 
 
 def _columns(runs: xr.Dataset) -> dict[str, list[xr.DataArray]]:

@@ -56,7 +56,7 @@ class HMC(AtOneTemperature):
     For the other parameters, see `Sampler`.
     """
 
-    _time_unit = "iterations"
+    _time_unit, _cost_unit = "iterations", "gradients"
     _follows_gradient = True
 
     def _checked(self) -> dict[str, Any]:

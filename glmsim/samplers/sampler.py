@@ -170,6 +170,8 @@ class Sampler(Description, ABC):
         variables, coords = report.variables(runner, run, self._walker_dimension, self._ladder[0])
         attrs: dict[str, Any] = {**runner.measure.attrs, "burn_in": self._timetable.discarded}
         attrs["start"], planted = start_name(self.start), run.clocks["recovered"] == PLANTED
+        if self._cost_unit:
+            attrs["cost_unit"] = self._cost_unit
         if planted.all():
             attrs["planted"] = 1
         elif planted.any():
@@ -200,6 +202,7 @@ class Sampler(Description, ABC):
     # What a kind of sampler decides.
 
     _time_unit: ClassVar[str] = "sweeps"
+    _cost_unit: ClassVar[str | None] = None  # if it is not that of time
     _follows_gradient: ClassVar[bool] = False
 
     def _moves(self, measure: Measure, dynamics: Dynamics) -> Moves[Any]:

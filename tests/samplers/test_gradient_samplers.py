@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from scipy.special import expit, softmax
 from scipy.stats import multivariate_t
 from sklearn import datasets
@@ -125,6 +126,17 @@ def test_hmc_reports_divergences_and_predict_warns_of_them():
         run = gs.HMC(500, burn_in=1, start=[1, 1, 1]).run(instance, seed=0)
     assert 10 < run.divergences[0, -1] < 500
     assert (run.samples > 0).all()
+
+
+def test_tables_and_plots_count_the_cost_of_hmc_in_gradients():
+    instance = gs.Model(priors.Gaussian(), channels.Logistic()).sample(10, 2, seed=0)
+    run = gs.HMC(200).run(instance, seed=0)
+    assert f"> {run.cost.values[0, -1]} gradients" in str(gs.diagnostics.summary(run))
+    labels = [
+        gs.plot.mse_vs_time(run, cost=cost, ax=Figure().subplots()).get_xlabel()
+        for cost in (False, True)
+    ]
+    assert labels == ["time (iterations)", "cost (gradients)"]
 
 
 def test_langevin_has_the_bias_that_the_manual_states():
