@@ -11,7 +11,7 @@ SYMBOLS = {"alpha": "α", "n": "N", "temperature": "T"}
 AXIS_LABELS = {
     "acceptance": "share of moves accepted",
     "alpha": "α = M/N (examples per weight)",
-    "budget": "budget (single-chain sweeps)",
+    "budget": "budget (cost allowed for each run)",
     "current_temperature": "temperature T",
     "energy": "energy per weight, E/N",
     "lag": "lag t (sweeps)",
