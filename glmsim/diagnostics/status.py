@@ -42,7 +42,7 @@ def has_status(runs: xr.Dataset, *words: str) -> xr.DataArray:
 def planned(runs: xr.Dataset) -> xr.DataArray:
     """Which slots are meant to hold a run. The others only pad the arrays."""
     empty = has_status(runs, "")
-    if "layout" in runs and "chain" in empty.dims:
+    if "layout" in runs and "chain" in empty.dims and empty.values.any():
         # A stored result has at least one chain, even if its algorithm gave it an empty status.
         return ~empty | (empty.all("chain") & (runs["layout"] != 0))
     return ~empty
@@ -51,7 +51,7 @@ def planned(runs: xr.Dataset) -> xr.DataArray:
 def missing(runs: xr.Dataset) -> xr.DataArray:
     """Which runs are pending or raised an error."""
     failed = has_status(runs, "failed")
-    if "error" in runs and "layout" in runs:
+    if "error" in runs and "layout" in runs and failed.values.any():
         # With a result and no error, "failed" is the word of a user's own algorithm.
         failed = failed & ((runs["error"] != "") | (runs["layout"] == 0))
     return failed | has_status(runs, "pending")

@@ -23,8 +23,6 @@ FORMAT_VERSION = 1
 TEMPORARY_SUFFIX = ".partial"
 #: The largest piece of an array that is written, checked and cached as one.
 CHUNK_BYTES = 1 << 18
-# HDF5 2 gives every open array a cache with 8191 slots, which take 64 kB even when empty.
-_CHUNK_CACHE = {"rdcc_nbytes": CHUNK_BYTES, "rdcc_nslots": 101}
 
 # What h5py, json and NumPy raise when they meet bytes other than those that were written.
 _SIGNS_OF_DAMAGE = (
@@ -165,8 +163,10 @@ class HeldFile:
         self.path, self.kind = path, kinds[0]
         self._stream = Source(path.open("rb", buffering=0))
         self._stamp = self._current_stamp()
+        # Each open array has a cache of its own, and batches are open by the dozen.
+        cache = 0 if self.kind == "batch" else CHUNK_BYTES
         try:
-            self.file = h5py.File(self._stream, "r", **_CHUNK_CACHE)
+            self.file = h5py.File(self._stream, "r", rdcc_nbytes=cache)
         except _SIGNS_OF_DAMAGE as error:
             self._stream.close()
             raise self._unreadable("truncated, damaged or not an HDF5 file", error) from error

@@ -70,10 +70,10 @@ class Layout:
 
     def place(self, name: str, axes: Axes) -> tuple[Any, ...]:
         """The index of a variable inside an array that has the given, longer axes."""
-        places = [_positions(mine, axes[dim]) for dim, mine in self.axes(name).items()]
-        if all(np.array_equal(each, np.arange(each.size)) for each in places):
+        pairs = [(mine, axes[dim]) for dim, mine in self.axes(name).items()]
+        if all(_is_start_of(*pair) for pair in pairs):
             return (*map(slice, self.shape(name)), ...)
-        return np.ix_(*places)
+        return np.ix_(*(_positions(*pair) for pair in pairs))
 
     def admit(self, forms: dict[str, Any]) -> str | None:
         """Add the form of each variable and axis to `forms`, or name one that has another there.
@@ -100,8 +100,14 @@ def axis_length(axis: Array | int) -> int:
     return axis if isinstance(axis, int) else len(axis)
 
 
-def _positions(labels: Any, axis: Any) -> Array:
+def _is_start_of(labels: Array | int, axis: Array | int) -> bool:
     if isinstance(labels, int) or isinstance(axis, int):
+        return True
+    return np.array_equal(labels, axis[: len(labels)])
+
+
+def _positions(labels: Any, axis: Any) -> Array:
+    if _is_start_of(labels, axis):
         return np.arange(axis_length(labels))
     order = np.argsort(axis)
     return np.asarray(order[np.searchsorted(axis, labels, sorter=order)])
